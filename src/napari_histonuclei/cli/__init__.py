@@ -1,0 +1,1 @@
+"""The histonuclei command. Subcommands import their work late, so that --help is quick."""

@@ -1,0 +1,43 @@
+"""Pixels of any depth and channel count, as 8-bit RGB."""
+
+import numpy as np
+
+
+def white_level(pixels: np.ndarray) -> float:
+    """The value of full brightness. Cameras store 10, 12 or 14 bits in 16 and do not say so."""
+    if pixels.dtype == np.uint8:
+        return 255
+    colours = pixels[..., :-1] if has_alpha(pixels) else pixels
+    if pixels.dtype.kind in "fb":
+        brightest = float(np.max(colours, where=np.isfinite(colours), initial=0))
+        if brightest < 2:  # resampling overshoots 1 a little
+            return 1
+        brightest /= 1.1
+    else:
+        brightest = float(colours.max())
+    return next((2**bits - 1 for bits in (8, 10, 12, 14, 16) if brightest < 2**bits), brightest)
+
+
+def has_alpha(pixels: np.ndarray) -> bool:
+    return pixels.ndim == 3 and pixels.shape[2] in (2, 4)
+
+
+def to_rgb8(pixels: np.ndarray, white: float) -> np.ndarray:
+    """Convert grey or RGB pixels, laying any alpha over white."""
+    pixels = np.atleast_3d(pixels)
+    colours = _to_8_bits(pixels[..., :3] if pixels.shape[2] > 2 else pixels[..., :1], white)
+    if has_alpha(pixels):
+        alpha = pixels[..., -1:]
+        alpha = _to_8_bits(alpha, max(white, white_level(alpha))).astype(np.uint16)
+        colours = (255 - ((255 - colours) * alpha + 127) // 255).astype(np.uint8)
+    return np.ascontiguousarray(np.broadcast_to(colours, (*pixels.shape[:2], 3)))
+
+
+def _to_8_bits(values: np.ndarray, white: float) -> np.ndarray:
+    if values.dtype == np.uint8:
+        return values
+    if values.dtype.kind in "fb":
+        scaled = np.nan_to_num(values.astype(np.float32) * (255 / white) + 0.5, nan=255)
+    else:  # dropping the low bits undoes both ways of widening 8 bits: shifting and stretching
+        scaled = values * np.float32(256 / (white + 1))
+    return scaled.clip(0, 255).astype(np.uint8)

@@ -1,0 +1,35 @@
+"""The errors that are meant for users."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class HistonucleiError(Exception):
+    """Something that the user can put right. The message names the file and the cause."""
+
+
+class Cancelled(Exception):
+    """The user stopped the work."""
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever goes wrong while a file is parsed into an error that names the file.
+
+    Decoders raise nearly every built-in exception on damaged bytes, so none is singled out.
+    """
+    try:
+        if path.stat().st_size == 0 and path.is_file():
+            raise HistonucleiError("the file is empty.")
+        yield
+    except HistonucleiError as error:
+        raise HistonucleiError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise HistonucleiError(f"{path}: too large for this computer's memory.") from error
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise HistonucleiError(f"{path}: {error.strerror}.") from error
+    except Exception as error:
+        raise HistonucleiError(
+            f"{path}: not readable as {kind}; it may be damaged or cut off ({error})."
+        ) from error

@@ -1,0 +1,1 @@
+"""Images, labels, annotations, settings and tables, in and out."""

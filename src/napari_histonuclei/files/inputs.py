@@ -1,0 +1,49 @@
+"""Finds the files that the user means."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.files.images import IMAGE_SUFFIXES
+
+OUTPUT_ENDINGS = (".labels", ".classes", ".overlay", ".stages", ".nuclei")
+
+
+def list_files(folder: Path, suffixes: Iterable[str]) -> list[Path]:
+    """A folder's visible files with one of the suffixes, in any letter case."""
+    if not folder.is_dir():
+        raise HistonucleiError(f"{folder}: no such folder.")
+    return sorted(
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in suffixes and not path.name.startswith(".")
+    )
+
+
+def images_in(folder: Path) -> list[Path]:
+    """The folder's images, our own outputs aside; if it has none, those of its subfolders."""
+    images = [p for p in list_files(folder, IMAGE_SUFFIXES) if not p.stem.endswith(OUTPUT_ENDINGS)]
+    return images or [image for child in subfolders(folder) for image in images_in(child)]
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.iterdir()
+        if path.is_dir() and not path.name.startswith(".") and path.suffix not in OUTPUT_ENDINGS
+    )
+
+
+def expand_inputs(inputs: Iterable[Path]) -> list[Path]:
+    """Replace folders by their images. An empty folder stays, to be reported in its turn."""
+    found = [image for path in inputs for image in (path.is_dir() and images_in(path)) or [path]]
+    return list({path.resolve(): path for path in found}.values())
+
+
+def files_by_name(folder: Path, suffixes: Iterable[str]) -> dict[str, Path]:
+    """A folder's files under the lower-case name of the image that each belongs to.
+
+    `NAME.labels.tif` belongs to NAME, and goes before a `NAME.tif`.
+    """
+    paths = sorted(list_files(folder, suffixes), key=lambda path: path.stem.endswith(".labels"))
+    return {path.stem.removesuffix(".labels").casefold(): path for path in paths}

@@ -1,0 +1,96 @@
+"""The pixels and pixel size of TIFF and OME-TIFF files."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from defusedxml import ElementTree
+
+from napari_histonuclei.core.colour import white_level
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.image import check_shape
+from napari_histonuclei.core.pixel_size import PixelSize, pixel_size_from_file
+
+MICRONS_PER_UNIT = {
+    **dict.fromkeys(("µm", "μm", "um", "micron", "microns", "micrometer", "\\u00b5m"), 1.0),
+    **{"nm": 1e-3, "mm": 1e3, "millimeter": 1e3, "cm": 1e4, "centimeter": 1e4},
+    **{"inch": 25_400.0, "m": 1e6},
+}
+
+
+def read_tiff(path: Path, indices: bool) -> tuple[np.ndarray, PixelSize | None]:
+    with tifffile.TiffFile(path) as tiff:
+        series = main_series(tiff)
+        page = series.keyframe
+        pixels = series.asarray().reshape(series.get_shape(False))
+        pixels = pixels.transpose(plane_order(series)).reshape(plane_shape(series))
+        if page.photometric == tifffile.PHOTOMETRIC.PALETTE and not indices:
+            pixels = page.colormap.T[pixels]
+        elif page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and not indices:
+            pixels = (white_level(pixels) - pixels).astype(pixels.dtype)
+        elif page.photometric == tifffile.PHOTOMETRIC.SEPARATED:
+            light = 1 - pixels / np.float32(white_level(pixels))
+            pixels = light[..., :3] * light[..., 3:]
+        elif page.extrasamples == (tifffile.EXTRASAMPLE.ASSOCALPHA,):  # already multiplied by it
+            pixels = pixels[..., :-1] + (white_level(pixels[..., -1]) - pixels[..., -1:])
+        return pixels, tiff_pixel_size(tiff)
+
+
+def main_series(tiff: tifffile.TiffFile) -> Any:
+    """The largest image in the file, once it is known to be whole and a single plane."""
+    if not tiff.series:
+        raise HistonucleiError("it holds no image; it may be damaged or cut off.")
+    series = max(tiff.series, key=lambda series: series.size)
+    sizes = series.sizes
+    planes = series.size // (sizes.get("height", 1) * sizes.get("width", 1))
+    channels = sizes.get("channel", 1) * sizes.get("sample", 1)
+    alike = sum(other.shape == series.shape for other in tiff.series)
+    if planes > channels or alike > 1:
+        raise HistonucleiError(
+            f"it is a stack of {alike * planes // channels} planes. Export one of them."
+        )
+    colours = series.keyframe.samplesperpixel - len(series.keyframe.extrasamples)
+    has_alpha = colours == channels - 1 and channels in (2, 4)
+    is_cmyk = series.keyframe.photometric == tifffile.PHOTOMETRIC.SEPARATED and channels == 4
+    if channels not in (1, 3) and not has_alpha and not is_cmyk:
+        raise HistonucleiError(
+            f"it has {channels} channels, as a fluorescence image does. Grey or RGB is needed."
+        )
+    check_shape(plane_shape(series))
+    for page in series.pages:
+        if page is None or max(np.add(page.dataoffsets, page.databytecounts)) > (
+            page.parent.filehandle.size
+        ):
+            raise HistonucleiError("the file is cut off.")
+    return series
+
+
+def plane_order(series: Any) -> list[int]:
+    """The order of a series' axes that puts rows and columns first."""
+    axes = series.get_axes(False)
+    return sorted(range(len(axes)), key=lambda axis: axes[axis] not in "YX")
+
+
+def plane_shape(series: Any) -> tuple[int, ...]:
+    height, width, *others = (series.get_shape(False)[axis] for axis in plane_order(series))
+    channels = int(np.prod(others))
+    return (height, width) if channels == 1 else (height, width, channels)
+
+
+def tiff_pixel_size(tiff: tifffile.TiffFile) -> PixelSize | None:
+    """From OME's metadata, Aperio's description, or the resolution tags, in that order."""
+    if tiff.is_ome:
+        pixels = ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels")
+        if pixels is not None and (width := pixels.get("PhysicalSizeX")):
+            unit = MICRONS_PER_UNIT.get(pixels.get("PhysicalSizeXUnit", "µm").lower(), 0)
+            height = pixels.get("PhysicalSizeY", width)
+            return pixel_size_from_file(float(width) * unit, float(height) * unit)
+    page = tiff.pages.first
+    if aperio := re.search(r"\|MPP = (\d*\.?\d+)", page.description):
+        return pixel_size_from_file(float(aperio[1]), float(aperio[1]))
+    unit_name = (tiff.imagej_metadata or {}).get("unit", getattr(page.resolutionunit, "name", ""))
+    unit = MICRONS_PER_UNIT.get(str(unit_name).lower(), 0)
+    across, down = page.resolution
+    return pixel_size_from_file(unit / across, unit / down) if across and down else None

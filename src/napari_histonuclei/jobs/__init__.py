@@ -1,0 +1,1 @@
+"""Whole operations that the docks, the command line and Python all call."""

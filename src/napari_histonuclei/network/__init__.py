@@ -1,0 +1,1 @@
+"""The shipped ONNX network and its runner."""

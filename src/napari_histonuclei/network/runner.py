@@ -1,0 +1,71 @@
+"""Runs the network with onnxruntime."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+MODEL_PATH = Path(__file__).with_name("nuclei.onnx")
+STRIDE = 16  # the sides of the input must be multiples of this
+ENCODER_OUTPUTS = ("encoder_2", "encoder_4", "encoder_8", "encoder_16")
+
+
+class Network:
+    """Every method takes 8-bit RGB of shape (height, width, 3)."""
+
+    def __init__(self, model: Path = MODEL_PATH) -> None:
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        # Threads that spin after a run would starve the post-processing that follows it.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # A memory plan for each input size ever seen would pile up.
+        options.enable_mem_pattern = False
+        self._session = onnxruntime.InferenceSession(
+            model.read_bytes(), options, providers=["CPUExecutionProvider"]
+        )
+
+    def maps(self, rgb: np.ndarray, thorough: bool = False) -> np.ndarray:
+        """Four maps at half size, (4, height / 2, width / 2).
+
+        They are the logits of nucleus and of nuclear interior, then each pixel's offset to its
+        nucleus's centre, in rows and columns. `thorough` averages over the eight flips and turns.
+        """
+        total = self._run(rgb, "maps")[0]
+        if not thorough:
+            return total
+        for turn in range(1, 8):
+            down, across, transposed = (1, -1)[turn & 1], (1, -1)[turn >> 1 & 1], turn & 4
+            flipped = rgb[::down, ::across]
+            maps = self._run(flipped.swapaxes(0, 1) if transposed else flipped, "maps")[0]
+            if transposed:
+                maps = maps[[0, 1, 3, 2]].swapaxes(1, 2)
+            total += maps[:, ::down, ::across] * np.array([1, 1, down, across], "f4")[:, None, None]
+        return total / 8
+
+    def scale(self, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The logit of nucleus at half size, and the log of the pixel size in µm at an eighth."""
+        maps, log_pixel_size = self._run(rgb, "maps", "log_pixel_size")
+        return maps[0], log_pixel_size[0]
+
+    def activations(self, rgb: np.ndarray) -> list[np.ndarray]:
+        """The encoder's levels, each (channels, height / n, width / n) for n of 2, 4, 8 and 16."""
+        return self._run(rgb, *ENCODER_OUTPUTS)
+
+    def _run(self, rgb: np.ndarray, *outputs: str) -> list[np.ndarray]:
+        height, width = rgb.shape[:2]
+        if height % STRIDE or width % STRIDE:
+            padding = ((0, -height % STRIDE), (0, -width % STRIDE), (0, 0))
+            rgb = np.pad(rgb, padding, mode="symmetric")
+        batch = np.ascontiguousarray(rgb.transpose(2, 0, 1), np.float32)[None]
+        results = [result[0] for result in self._session.run(outputs, {"rgb": batch})]
+        steps = [len(rgb) // result.shape[1] for result in results]
+        return [
+            result[:, : -(-height // step), : -(-width // step)]
+            for result, step in zip(results, steps, strict=True)
+        ]
+
+
+@cache
+def shipped_network() -> Network:
+    return Network()

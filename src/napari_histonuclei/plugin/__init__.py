@@ -1,0 +1,1 @@
+"""What napari sees: readers, writers, samples and docks."""

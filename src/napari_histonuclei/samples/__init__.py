@@ -1,0 +1,1 @@
+"""Built-in images to try the plugin on."""

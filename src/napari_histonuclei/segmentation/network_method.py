@@ -1,0 +1,22 @@
+"""Outlining with the network."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from napari_histonuclei.core.window import Window
+from napari_histonuclei.network.runner import Network
+from napari_histonuclei.segmentation.grid import Grid
+from napari_histonuclei.segmentation.votes import decode
+
+
+@dataclass(frozen=True)
+class NetworkMethod:
+    network: Network
+    grid: Grid
+    thorough: bool
+    margin: ClassVar[int] = 80
+
+    def outline(self, rgb: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        return decode(self.network.maps(rgb, self.thorough), window.shape)

@@ -1,0 +1,1 @@
+"""Stain estimation, separation and chromatin."""
