@@ -19,7 +19,9 @@ def restain(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     strength = rng.uniform(0.2, 1.2)
     amounts = cv2.transform(-np.log((rgb.astype(np.float32) + 4) / 259), UNMIX.T)
     vectors = STAINS + strength * rng.normal(0, 0.06, (3, 3))
-    vectors *= np.exp(strength * rng.normal(0, [[0.2], [0.4], [0.3]]) + strength * rng.normal(0, 0.2))
+    vectors *= np.exp(
+        strength * rng.normal(0, [[0.2], [0.4], [0.3]]) + strength * rng.normal(0, 0.2)
+    )
     if rng.random() < 0.03:  # immunostains turn nuclei brown
         share = rng.uniform(0.4, 1)
         vectors[HAEMATOXYLIN] = share * STAINS[DAB] + (1 - share) * vectors[HAEMATOXYLIN]
@@ -60,6 +62,8 @@ def cover_with_blank(rgb: np.ndarray, labels: np.ndarray, rng: np.random.Generat
     covered = smooth_noise(rng, side, 2) > rng.normal(-0.3, 0.7)
     colours = [rng.uniform(215, 255) + rng.normal(0, 4, 3), np.zeros(3), rng.uniform(0, 160, 3)]
     colour = colours[rng.choice(3, p=[0.6, 0.15, 0.25])]
-    blank = colour + rng.uniform(0, 4) * smooth_noise(rng, side, int(rng.integers(4, 64)))[..., None]
+    blank = (
+        colour + rng.uniform(0, 4) * smooth_noise(rng, side, int(rng.integers(4, 64)))[..., None]
+    )
     rgb[covered] = np.clip(blank, 0, 255)[covered]
     labels[covered] = 0

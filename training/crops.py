@@ -39,7 +39,9 @@ def draw_crop(example: Example, rng: np.random.Generator) -> tuple[np.ndarray, n
     rgb = cut(example.rgb, warp, cv2.INTER_LINEAR, cv2.BORDER_REFLECT)
     warp[:, 2] -= example.label_shift
     labels = cut(example.labels, warp, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
-    valid = cut(np.ones(example.labels.shape, np.uint8), warp, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
+    valid = cut(
+        np.ones(example.labels.shape, np.uint8), warp, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT
+    )
     if rng.random() < 0.04:
         cover_with_blank(rgb, labels, rng)
     rgb = cv2.resize(rgb, (SIDE, SIDE), interpolation=cv2.INTER_AREA)

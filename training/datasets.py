@@ -77,4 +77,7 @@ def measure_label_shift(rgb: np.ndarray, labels: np.ndarray, reach: int = 4) -> 
     def vertex(before: float, peak: float, after: float) -> float:
         return 0.5 * (before - after) / (before - 2 * peak + after)
 
-    return np.array([x + vertex(*match[y, x - 1 : x + 2]), y + vertex(*match[y - 1 : y + 2, x])]) - reach
+    return (
+        np.array([x + vertex(*match[y, x - 1 : x + 2]), y + vertex(*match[y - 1 : y + 2, x])])
+        - reach
+    )

@@ -23,7 +23,9 @@ class Muon(torch.optim.Optimizer):
                 velocity.lerp_(kernel.grad, 1 - group["momentum"])
                 step = orthogonalise(kernel.grad.lerp(velocity, group["momentum"]).flatten(1))
                 kernel.mul_(1 - group["lr"] * group["weight_decay"])
-                kernel.add_(step.view(kernel.shape), alpha=-group["lr"] * 0.2 * max(step.shape) ** 0.5)
+                kernel.add_(
+                    step.view(kernel.shape), alpha=-group["lr"] * 0.2 * max(step.shape) ** 0.5
+                )
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
@@ -31,5 +33,7 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     matrix = matrix / (matrix.norm() + 1e-7)
     for _ in range(5):
         gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+        matrix = torch.addmm(
+            matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
+        )
     return matrix

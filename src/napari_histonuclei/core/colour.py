@@ -1,5 +1,6 @@
 """Pixels of any depth and channel count, as 8-bit RGB."""
 
+import cv2
 import numpy as np
 
 
@@ -28,8 +29,13 @@ def to_rgb8(pixels: np.ndarray, white: float) -> np.ndarray:
     colours = _to_8_bits(pixels[..., :3] if pixels.shape[2] > 2 else pixels[..., :1], white)
     if has_alpha(pixels):
         alpha = pixels[..., -1:]
-        alpha = _to_8_bits(alpha, max(white, white_level(alpha))).astype(np.uint16)
-        colours = (255 - ((255 - colours) * alpha + 127) // 255).astype(np.uint8)
+        alpha = _to_8_bits(alpha, max(white, white_level(alpha)))
+        if alpha.min(initial=255) < 255:
+            colours = (255 - ((255 - colours) * alpha.astype(np.uint16) + 127) // 255).astype(
+                np.uint8
+            )
+        elif pixels.shape[2] == 4 and pixels.dtype == np.uint8 and pixels.size:
+            return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)  # a slide's tiles: ten times as quick
     return np.ascontiguousarray(np.broadcast_to(colours, (*pixels.shape[:2], 3)))
 
 

@@ -14,7 +14,9 @@ from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.pixel_size import PixelSize
 from napari_histonuclei.core.window import Window
 
-MAX_PIXELS = 400_000_000
+SLIDE_PIXELS = 100_000_000
+MAX_PIXELS = 400_000_000  # of an image that has to be decoded whole
+MAX_SLIDE_PIXELS = 100_000_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +39,30 @@ class Image:
     ) -> Image:
         """Wrap grey, RGB or RGBA arrays of any depth, without copying them."""
         try:
-            check_shape(levels[0].shape)
+            check_shape(levels[0].shape, MAX_SLIDE_PIXELS)
         except HistonucleiError as error:
             raise HistonucleiError(f"{name}: {error}") from error
-        return cls(levels, name, pixel_size, white=white_level(np.asarray(levels[-1])))
+        coarsest = levels[-1]
+        if coarsest.dtype == np.uint8:
+            return cls(levels, name, pixel_size)
+        step = max(1, round((coarsest.shape[0] * coarsest.shape[1] / 16e6) ** 0.5))
+        return cls(
+            levels, name, pixel_size, white=white_level(np.asarray(coarsest[::step, ::step]))
+        )
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.levels[0].shape[0], self.levels[0].shape[1]
+
+    @property
+    def is_slide(self) -> bool:
+        """Whether its labels are too large for one array."""
+        return self.shape[0] * self.shape[1] > SLIDE_PIXELS
+
+    @property
+    def known_um(self) -> float | None:
+        """The pixel size, unless it is unknown or only estimated."""
+        return self.pixel_size.known_um if self.pixel_size else None
 
     @property
     def title(self) -> str:
@@ -56,12 +74,22 @@ class Image:
         window = window or Window.whole(self.shape)
         return to_rgb8(np.asarray(self.levels[0][window.slices]), self.white)
 
+    def glance(self, window: Window, step: float) -> np.ndarray:
+        """A quick look at about every `step`th pixel, from the coarsest level that is fine enough."""
+        factors = [self.shape[1] / level.shape[1] for level in self.levels]
+        number = max(n for n, factor in enumerate(factors) if factor <= max(1, 1.05 * step))
+        level, factor = self.levels[number], factors[number]
+        top = min(int(window.top / factor), level.shape[0] - 1)
+        left = min(int(window.left / factor), level.shape[1] - 1)
+        stride = max(1, round(step / factor))
+        rows = slice(top, max(top + 1, round(window.bottom / factor)), stride)
+        columns = slice(left, max(left + 1, round(window.right / factor)), stride)
+        return to_rgb8(np.asarray(level[rows, columns]), self.white)
+
     def sample(self, side: int) -> np.ndarray:
-        """Evenly spaced pixels, about `side` squared of them, as a small 8-bit RGB image."""
-        enough = [level for level in self.levels if level.shape[0] * level.shape[1] >= side**2]
-        level = enough[-1] if enough else self.levels[0]
-        step = max(1, round((level.shape[0] * level.shape[1]) ** 0.5 / side))
-        return to_rgb8(np.asarray(level[::step, ::step]), self.white)
+        """Evenly spaced pixels, about `side` squared of them, or 16 times that for a slide."""
+        whole = Window.whole(self.shape)
+        return self.glance(whole, whole.area**0.5 / (4 * side if self.is_slide else side))
 
     def with_pixel_size(self, um: float | None) -> Image:
         """The same image with the user's pixel size, if they gave one."""
@@ -73,15 +101,15 @@ def as_image(source: Image | np.ndarray, pixel_size: float | None = None) -> Ima
     return image.with_pixel_size(pixel_size)
 
 
-def check_shape(shape: tuple[int, ...]) -> None:
+def check_shape(shape: tuple[int, ...], limit: int = MAX_PIXELS) -> None:
     """Refuse what is not one grey or colour plane of a size that memory holds."""
     if len(shape) not in (2, 3) or (len(shape) == 3 and shape[2] > 4) or 0 in shape:
         raise HistonucleiError(
             f"its shape {tuple(shape)} is a stack or has many channels. "
             "One grey or RGB plane is needed, with the colours last."
         )
-    if shape[0] * shape[1] > MAX_PIXELS:
+    if shape[0] * shape[1] > limit:
         raise HistonucleiError(
             f"{shape[1]} × {shape[0]} pixels is too large to hold; the limit is "
-            f"{MAX_PIXELS // 10**6} megapixels. Export a region of it."
+            f"{limit // 10**6:,} megapixels. Export a region of it, or save it as a tiled slide."
         )

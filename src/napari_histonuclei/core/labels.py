@@ -30,6 +30,25 @@ def find_runs(labels: np.ndarray) -> Runs:
     return Runs(flat[starts], starts // width, starts % width, lengths[labelled])
 
 
+def paint_runs(runs: Runs, shape: tuple[int, int]) -> np.ndarray:
+    """The inverse of find_runs."""
+    starts = runs.rows.astype(np.intp) * shape[1] + runs.starts
+    edges = np.column_stack([starts, starts + runs.lengths]).ravel()
+    values = np.zeros(len(edges) + 1, np.uint32)
+    values[1::2] = runs.ids
+    return np.repeat(values, np.diff(edges, prepend=0, append=shape[0] * shape[1])).reshape(shape)
+
+
+def ramps(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Many ranges, one after another."""
+    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+
+
+def unused_ids(used: np.ndarray, count: int) -> np.ndarray:
+    """The lowest ids that are free."""
+    return np.setdiff1d(np.arange(1, len(used) + count + 1), used)[:count]
+
+
 def label_ids(labels: np.ndarray) -> np.ndarray:
     """The ids in use, in rising order."""
     return np.unique(find_runs(labels).ids)
@@ -43,17 +62,35 @@ class Extents(NamedTuple):
     centroids: np.ndarray
     boxes: np.ndarray
 
+    def moved(self, offset: tuple[int, int]) -> "Extents":
+        return self._replace(centroids=self.centroids + offset, boxes=self.boxes + offset * 2)
+
 
 def find_extents(labels: np.ndarray) -> Extents:
-    runs = find_runs(labels)
-    order = np.argsort(runs.ids, kind="stable")
-    run_ids, rows, starts, lengths = (values[order] for values in runs)
-    ids, first = np.unique(run_ids, return_index=True)
-    areas = np.add.reduceat(lengths, first)
-    sums = np.add.reduceat(np.stack([rows, starts + (lengths - 1) / 2]) * lengths, first, axis=1)
-    corner = np.minimum.reduceat(np.stack([rows, starts]), first, axis=1)
-    far_corner = np.maximum.reduceat(np.stack([rows + 1, starts + lengths]), first, axis=1)
-    return Extents(ids, areas, (sums / areas).T, np.vstack([corner, far_corner]).T)
+    return run_extents(find_runs(labels))
+
+
+def run_extents(runs: Runs) -> Extents:
+    ids, rows, starts, lengths = runs
+    middles = np.column_stack([rows, starts + (lengths - 1) / 2])
+    boxes = np.column_stack([rows, starts, rows + 1, starts + lengths])
+    return merge_extents([Extents(ids, lengths, middles, boxes)])
+
+
+def merge_extents(parts: list[Extents], wanted: np.ndarray | None = None) -> Extents:
+    """Join the pieces that share an id; of all ids, or only of those wanted."""
+    nothing = Extents(
+        np.zeros(0, np.uint32), np.zeros(0, int), np.zeros((0, 2)), np.zeros((0, 4), int)
+    )
+    ids, areas, centroids, boxes = map(np.concatenate, zip(nothing, *parts, strict=True))
+    order = np.arange(len(ids)) if wanted is None else np.flatnonzero(np.isin(ids, wanted))
+    order = order[np.argsort(ids[order], kind="stable")]
+    areas, centroids, boxes = areas[order], centroids[order], boxes[order]
+    ids, first = np.unique(ids[order], return_index=True)
+    total = np.add.reduceat(areas, first)
+    corners = np.minimum.reduceat(boxes[:, :2], first), np.maximum.reduceat(boxes[:, 2:], first)
+    centroids = np.add.reduceat(centroids * areas[:, None], first) / total[:, None]
+    return Extents(ids, total, centroids, np.hstack(corners))
 
 
 def relabel(labels: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from napari_histonuclei.core.labels import label_ids
+from napari_histonuclei.core.chunked import Labels, extents_of
+from napari_histonuclei.core.labels import as_labels
 from napari_histonuclei.core.pixel_size import PixelSize
 
 
@@ -12,17 +13,22 @@ from napari_histonuclei.core.pixel_size import PixelSize
 class Nuclei:
     """A label image (uint32, 0 for background) with what is known of each nucleus, by id.
 
+    `labels` is an array; for a slide too large for one, it is something that slices like one.
     `confidence` runs from 0 to 1. `pixel_size` is the scale at which the nuclei were outlined.
     """
 
-    labels: np.ndarray
+    labels: Labels
     pixel_size: PixelSize | None = None
-    confidence: dict[int, float] = field(default_factory=dict)
-    classes: dict[int, str] = field(default_factory=dict)
+    confidence: dict[int, float] = field(default_factory=dict, repr=False)
+    classes: dict[int, str] = field(default_factory=dict, repr=False)
 
     @property
     def ids(self) -> np.ndarray:
-        return label_ids(self.labels)
+        return extents_of(self.labels).ids
 
     def __len__(self) -> int:
         return len(self.ids)
+
+
+def as_nuclei(source: Nuclei | np.ndarray) -> Nuclei:
+    return source if isinstance(source, Nuclei) else Nuclei(as_labels(np.asarray(source)))

@@ -17,6 +17,7 @@ class Region:
     name: str
     geometry: shapely.Geometry
     excluded: bool = False
+    predicted: bool = False  # by a pixel classifier, and so too intricate to edit as a shape
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,12 @@ class Regions:
     def allow(self, centroids: np.ndarray) -> np.ndarray:
         """Which of the (row, column) positions lie where nuclei count."""
         return _covers(self.allowed, centroids)
+
+    def exclude(self, centroids: np.ndarray) -> np.ndarray:
+        return _covers(self._union([region for region in self.members if region.excluded]), centroids)
+
+    def only_exclusions(self) -> "Regions":
+        return Regions([region for region in self.members if region.excluded], self.image_shape)
 
     def names_at(self, centroids: np.ndarray) -> np.ndarray:
         """The region at each (row, column) position, or an empty string."""

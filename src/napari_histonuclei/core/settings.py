@@ -30,6 +30,10 @@ class SettingsModel(BaseModel):
     def changed(self, **values: Any) -> Self:
         return self.parse({**dict(self), **values})
 
+    def overridden(self, **values: Any) -> Self:
+        """Changed by those of the values that are not None."""
+        return self.changed(**{key: value for key, value in values.items() if value is not None})
+
     @classmethod
     def _explain(cls, problem: Any) -> str:
         key = ".".join(map(str, problem["loc"]))

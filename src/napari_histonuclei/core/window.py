@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 class Window(NamedTuple):
@@ -26,6 +27,12 @@ class Window(NamedTuple):
             [rows.min(), columns.min(), rows.max() + 1, columns.max() + 1]
         )
         return cls(int(top), int(left), int(bottom), int(right))
+
+    @classmethod
+    def enclosing(cls, boxes: ArrayLike) -> Window:
+        """The smallest window that holds these windows."""
+        boxes = np.asarray(boxes)
+        return cls(*boxes[:, :2].min(0).tolist(), *boxes[:, 2:].max(0).tolist())
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -11,24 +11,34 @@ from napari_histonuclei.core.image import Image, check_shape
 from napari_histonuclei.core.pixel_size import PixelSize, pixel_size_from_file
 from napari_histonuclei.files.atomic import atomic_file
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".btf", ".svs")
+SLIDE_SUFFIXES = (".svs", ".ndpi", ".scn", ".mrxs", ".bif", ".dcm", ".vms", ".svslide", ".zarr")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".btf", *SLIDE_SUFFIXES)
 MICRONS_PER_INCH = 25_400
 
 
 def open_image(path: str | PathLike[str], pixel_size: float | None = None) -> Image:
-    """Open a PNG, JPEG, BMP, TIFF or OME-TIFF. `pixel_size`, in µm, overrides the file's."""
+    """Open an image, or a slide lazily. `pixel_size`, in µm, overrides the file's."""
     path = Path(path)
     with reading(path, "an image"):
-        pixels, found_size = read_plane(path)
-        rgb = to_rgb8(pixels, white_level(pixels))
-    return Image([rgb], path.stem, found_size, path).with_pixel_size(pixel_size)
+        image = None
+        if path.suffix.lower() in SLIDE_SUFFIXES or path.is_dir() or _is_tiff(path):
+            from napari_histonuclei.files.slides import open_slide
+
+            image = open_slide(path)
+        if image is None:
+            pixels, found_size = read_plane(path)
+            image = Image([to_rgb8(pixels, white_level(pixels))], path.stem, found_size, path)
+    return image.with_pixel_size(pixel_size)
+
+
+def _is_tiff(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) in (b"II", b"MM")
 
 
 def read_plane(path: Path, indices: bool = False) -> tuple[np.ndarray, PixelSize | None]:
     """A file's one plane at its stored depth. `indices` leaves a palette unapplied."""
-    with path.open("rb") as file:
-        is_tiff = file.read(2) in (b"II", b"MM")
-    if is_tiff:
+    if _is_tiff(path):
         from napari_histonuclei.files.tiff import read_tiff
 
         return read_tiff(path, indices)
@@ -42,7 +52,7 @@ def _read_picture(path: Path, indices: bool) -> tuple[np.ndarray, PixelSize | No
     try:
         picture = PIL.Image.open(path, formats=("PNG", "JPEG", "BMP"))
     except PIL.UnidentifiedImageError as error:
-        raise HistonucleiError("not a PNG, JPEG, BMP or TIFF image.") from error
+        raise HistonucleiError("not a PNG, JPEG, BMP, TIFF or slide.") from error
     with picture:
         check_shape((picture.height, picture.width))
         if picture.format == "PNG" and getattr(picture, "is_animated", False):

@@ -6,6 +6,7 @@ from pathlib import Path
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.files.images import IMAGE_SUFFIXES
 
+PROJECT_SUFFIX = ".histonuclei"
 OUTPUT_ENDINGS = (".labels", ".classes", ".overlay", ".stages", ".nuclei")
 
 
@@ -20,23 +21,32 @@ def list_files(folder: Path, suffixes: Iterable[str]) -> list[Path]:
     )
 
 
-def images_in(folder: Path) -> list[Path]:
-    """The folder's images, our own outputs aside; if it has none, those of its subfolders."""
-    images = [p for p in list_files(folder, IMAGE_SUFFIXES) if not p.stem.endswith(OUTPUT_ENDINGS)]
-    return images or [image for child in subfolders(folder) for image in images_in(child)]
+def images_in(folder: Path, deep: bool = False) -> list[Path]:
+    """The folder's images, our own outputs aside; if it has none, or is `deep`, its subfolders' too."""
+    found = list_files(folder, IMAGE_SUFFIXES)
+    images = [path for path in found if not path.stem.endswith(OUTPUT_ENDINGS)]
+    # A folder of DICOM files is one slide, which any of them opens.
+    images = [path for path in images if path.suffix.lower() != ".dcm"] + list_files(folder, [".dcm"])[:1]
+    if deep or not images:
+        images += [image for child in subfolders(folder) for image in images_in(child, deep)]
+    return images
 
 
 def subfolders(folder: Path) -> list[Path]:
+    """Less those that are hidden, are ours, or are part of a slide."""
     return sorted(
         path
         for path in folder.iterdir()
-        if path.is_dir() and not path.name.startswith(".") and path.suffix not in OUTPUT_ENDINGS
+        if path.is_dir()
+        and not path.name.startswith((".", "__MACOSX"))
+        and path.suffix not in (*OUTPUT_ENDINGS, ".zarr")
+        and not (path / "Slidedat.ini").exists()
     )
 
 
 def expand_inputs(inputs: Iterable[Path]) -> list[Path]:
     """Replace folders by their images. An empty folder stays, to be reported in its turn."""
-    found = [image for path in inputs for image in (path.is_dir() and images_in(path)) or [path]]
+    found = [image for path in inputs for image in _images_of(path)]
     return list({path.resolve(): path for path in found}.values())
 
 
@@ -47,3 +57,8 @@ def files_by_name(folder: Path, suffixes: Iterable[str]) -> dict[str, Path]:
     """
     paths = sorted(list_files(folder, suffixes), key=lambda path: path.stem.endswith(".labels"))
     return {path.stem.removesuffix(".labels").casefold(): path for path in paths}
+
+
+def _images_of(path: Path) -> list[Path]:
+    is_folder = path.is_dir() and path.suffix.lower() != ".zarr"
+    return (images_in(path) if is_folder else []) or [path]

@@ -5,15 +5,22 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
+from napari_histonuclei.core.chunked import ChunkedLabels, Labels
 from napari_histonuclei.core.errors import HistonucleiError, reading
+from napari_histonuclei.core.image import MAX_PIXELS
 from napari_histonuclei.core.labels import as_labels
 from napari_histonuclei.files.atomic import atomic_file
 from napari_histonuclei.files.images import read_plane
+from napari_histonuclei.files.label_zarr import read_label_zarr, write_label_zarr
+
+LABEL_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".zarr")
 
 
-def read_labels(path: Path) -> np.ndarray:
+def read_labels(path: Path) -> Labels:
     """A label image with its ids as they are stored."""
     with reading(path, "a label image"):
+        if path.is_dir():
+            return read_label_zarr(path)
         if path.suffix.lower() in (".jpg", ".jpeg"):
             raise HistonucleiError("JPEG alters pixel values, so it cannot hold labels.")
         pixels, _ = read_plane(path, indices=True)
@@ -25,12 +32,19 @@ def read_labels(path: Path) -> np.ndarray:
         return as_labels(pixels)
 
 
-def write_labels(path: Path, labels: np.ndarray, pixel_size_um: float | None = None) -> None:
-    """Write a compressed TIFF in strips, which ImageJ and QuPath both open."""
+def write_labels(path: Path, labels: Labels, pixel_size_um: float | None = None) -> None:
+    """Write an OME-Zarr if the name ends in .zarr, else a compressed TIFF that ImageJ opens."""
+    if path.suffix.lower() == ".zarr":
+        write_label_zarr(path, ChunkedLabels.of(labels), pixel_size_um)
+        return
+    if labels.shape[0] * labels.shape[1] > MAX_PIXELS:
+        raise HistonucleiError(f"{path}: labels this large need a name that ends in .zarr.")
     resolution = (
         {"resolution": (1e4 / pixel_size_um,) * 2, "resolutionunit": "centimeter"}
         if pixel_size_um
         else {}
     )
     with atomic_file(path) as file:
-        tifffile.imwrite(file, labels, compression="zlib", compressionargs={"level": 1}, **resolution)
+        tifffile.imwrite(
+            file, np.asarray(labels), compression="zlib", compressionargs={"level": 1}, **resolution
+        )

@@ -23,6 +23,7 @@ MICRONS_PER_UNIT = {
 def read_tiff(path: Path, indices: bool) -> tuple[np.ndarray, PixelSize | None]:
     with tifffile.TiffFile(path) as tiff:
         series = main_series(tiff)
+        check_shape(plane_shape(series))
         page = series.keyframe
         pixels = series.asarray().reshape(series.get_shape(False))
         pixels = pixels.transpose(plane_order(series)).reshape(plane_shape(series))
@@ -58,9 +59,8 @@ def main_series(tiff: tifffile.TiffFile) -> Any:
         raise HistonucleiError(
             f"it has {channels} channels, as a fluorescence image does. Grey or RGB is needed."
         )
-    check_shape(plane_shape(series))
     for page in series.pages:
-        if page is None or max(np.add(page.dataoffsets, page.databytecounts)) > (
+        if page is None or np.add(page.dataoffsets, page.databytecounts).max() > (
             page.parent.filehandle.size
         ):
             raise HistonucleiError("the file is cut off.")

@@ -12,14 +12,16 @@ from napari_histonuclei.core.progress import Progress, silent, tracked
 from napari_histonuclei.core.settings import bounds_of
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.measurement.scores import Comparison
-from napari_histonuclei.segmentation.outline import Candidates, settle_pixel_size
+from napari_histonuclei.segmentation.outline import settle_pixel_size
 from napari_histonuclei.segmentation.settings import Settings
 from napari_histonuclei.segmentation.stages.edits import StageEdits
 from napari_histonuclei.segmentation.stages.pipeline import Calibration, StageRun
 from napari_histonuclei.segmentation.stages.settings import StageSettings
+from napari_histonuclei.segmentation.tiles import Candidates
 
 TUNED_STAGES = ("stains", "seeds", "regions", "boundaries")
 FEWEST_NUCLEI = 5
+REACH = 0.35  # how far a setting may move, as a share of its range
 LARGEST_SIDE = 1024  # working pixels; of a larger region only the middle is used
 
 
@@ -41,8 +43,9 @@ class LabelledRegion:
 
     def scores(self, settings: Settings) -> dict[str, float]:
         traced = self._run.boundaries(settings.stages, StageEdits())
-        found = Candidates.of(traced.labels, dict(enumerate(traced.confidence)), self._pixel_size)
-        labels = found.select(settings).labels[self._inside] * self._mask
+        window = self._run.window
+        found = Candidates.of(window, window, traced.labels, traced.confidence, self._pixel_size.um)
+        labels = found.select(settings)[0][self._inside] * self._mask
         return Comparison.of(self.truth, labels).overlap_scores()
 
 
@@ -64,30 +67,29 @@ def fit_stages(
     """Search around the given settings with CMA-ES. The result is never worse than they are."""
     if sum(len(np.unique(region.truth)) - 1 for region in regions) < FEWEST_NUCLEI:
         raise HistonucleiError(f"Fitting needs a region with at least {FEWEST_NUCLEI} nuclei.")
-    start, space = {}, {}
-    for stage in TUNED_STAGES:
-        model = getattr(settings.stages, stage)
-        for name, field in type(model).model_fields.items():
-            if field.annotation is float:
-                start[f"{stage}.{name}"] = getattr(model, name)
-                space[f"{stage}.{name}"] = optuna.distributions.FloatDistribution(*bounds_of(field))
+    bounds = {
+        f"{stage}.{name}": bounds_of(field)
+        for stage in TUNED_STAGES
+        for name, field in type(getattr(settings.stages, stage)).model_fields.items()
+        if field.annotation is float
+    }
+    space = dict.fromkeys(bounds, optuna.distributions.FloatDistribution(-REACH, REACH))
 
-    def with_values(values: dict[str, float]) -> Settings:
+    def with_values(moves: dict[str, float]) -> Settings:
         stages = settings.stages.model_dump()
-        for key, value in values.items():
+        for key, (low, high) in bounds.items():
             stage, name = key.split(".")
-            stages[stage][name] = round(value, 3)
+            moved = stages[stage][name] + moves[key] * (high - low)
+            stages[stage][name] = round(min(max(moved, low), high), 3)
         return settings.changed(stages=StageSettings.parse(stages))
 
     def aji(candidate: Settings) -> float:
         return float(np.mean([region.scores(candidate)["aji"] for region in regions]))
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    sampler = optuna.samplers.CmaEsSampler(
-        x0=start, sigma0=0.12, seed=0, warn_independent_sampling=False
-    )
+    sampler = optuna.samplers.CmaEsSampler(seed=0, warn_independent_sampling=False)
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    study.enqueue_trial(start)
+    study.enqueue_trial(dict.fromkeys(bounds, 0.0))
     before = aji(settings)
     for _ in tracked(range(trials), progress):
         trial = study.ask(space)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 
+from napari_histonuclei.core.chunked import SIDE, Excerpt, Labels, window_of
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image
-from napari_histonuclei.core.progress import Progress, silent, tracked
+from napari_histonuclei.core.labels import Extents, find_extents
+from napari_histonuclei.core.parallel import LOCAL, Workers
+from napari_histonuclei.core.progress import Progress, silent
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.measurement.pixels import NucleusPixels
 from napari_histonuclei.measurement.shape import measure_shape
@@ -22,10 +23,18 @@ from napari_histonuclei.stains.separation import to_grey
 
 RING_UM = 3
 ASSUMED_UM = 0.25  # sets the ring's width and the neighbourhood's radius where no size is known
-TILE = 512
-WORKERS = 4
+THRESHOLD_TILES = 64  # the most that the chromatin threshold is taken from
 
 Columns = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Some nuclei, and the labels of a window that holds them and their rings."""
+
+    ids: np.ndarray
+    window: Window
+    labels: Excerpt
 
 
 @dataclass(frozen=True)
@@ -36,49 +45,56 @@ class Measurer:
     chromatin_threshold: int
 
     @classmethod
-    def of(cls, image: Image, labels: np.ndarray, settings: ChromatinSettings) -> Measurer:
+    def of(
+        cls, image: Image, labels: Labels, extents: Extents, settings: ChromatinSettings
+    ) -> Measurer:
         if labels.shape != image.shape:
             raise HistonucleiError(
                 f"{image.title} is {image.shape[1]} × {image.shape[0]} pixels, but its labels are "
                 f"{labels.shape[1]} × {labels.shape[0]}."
             )
-        tiles = Window.whole(image.shape).tiles(4 * TILE)
-        nuclear = [to_grey(image.read(tile))[labels[tile.slices] > 0] for tile in tiles]
+        keys = np.unique(extents.centroids.astype(int) // SIDE, axis=0).tolist()
+        nuclear = [np.zeros(0, np.uint8)]
+        for key in keys[:: len(keys) // THRESHOLD_TILES + 1]:
+            tile = window_of(key).clipped(image.shape)
+            nuclear.append(to_grey(image.read(tile))[labels[tile.slices] > 0])
         return cls(image, chromatin_threshold(np.concatenate(nuclear), settings))
 
     @property
-    def pixel_size_um(self) -> float | None:
-        return self.image.pixel_size.known_um if self.image.pixel_size else None
-
-    @property
     def scale_um(self) -> float:
-        return self.pixel_size_um or ASSUMED_UM
+        return self.image.known_um or ASSUMED_UM
 
     @property
     def reach(self) -> int:
         """How far from a nucleus another can lie and still take part of its ring."""
         return int(2 * RING_UM / self.scale_um) + 3
 
+    def batches(self, labels: Labels, extents: Extents) -> list[Batch]:
+        """The nuclei in groups of near neighbours, each with the labels that it needs."""
+        if not len(extents.ids):
+            return []
+        side = 2 * SIDE if self.image.is_slide else SIDE
+        tile = extents.boxes[:, 0] // side << 32 | extents.boxes[:, 1] // side
+        order = np.argsort(tile, kind="stable")
+        batches = []
+        for group in np.split(order, np.flatnonzero(np.diff(tile[order])) + 1):
+            window = Window.enclosing(extents.boxes[group]).grown(self.reach).clipped(labels.shape)
+            batches.append(Batch(extents.ids[group], window, Excerpt.of(labels, window)))
+        return batches
+
     def measure(
-        self, labels: Any, ids: np.ndarray, boxes: np.ndarray, progress: Progress = silent
+        self,
+        labels: Labels,
+        extents: Extents,
+        workers: Workers = LOCAL,
+        progress: Progress = silent,
     ) -> Columns:
         """Every column but the neighbourhood's, in pixels, for these nuclei in order of id."""
-        if not len(ids):
-            return {name: values[:0] for name, values in _example_columns().items()}
-        tile = boxes[:, 0] // TILE << 32 | boxes[:, 1] // TILE
-        order = np.argsort(tile, kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(tile[order])) + 1)
-        pool = ThreadPoolExecutor(WORKERS)
-        try:
-            jobs = [pool.submit(self._measure_group, labels, ids[g], boxes[g]) for g in groups]
-            return join_columns([job.result() for job in tracked(jobs, progress)])
-        finally:
-            pool.shutdown(cancel_futures=True)
+        parts = workers.map(self, self.batches(labels, extents), progress)
+        return join_columns([no_columns(), *parts])
 
-    def _measure_group(self, labels: Any, ids: np.ndarray, boxes: np.ndarray) -> Columns:
-        bounds = Window(*boxes[:, :2].min(0).tolist(), *boxes[:, 2:].max(0).tolist())
-        window = bounds.grown(self.reach).clipped(self.image.shape)
-        nearby = np.asarray(labels[window.slices])
+    def __call__(self, batch: Batch) -> Columns:
+        ids, window, nearby = batch.ids, batch.window, batch.labels.read()
         rings = cytoplasm_rings(nearby, RING_UM / self.scale_um)
         rgb = np.pad(self.image.read(window), ((1, 1), (1, 1), (0, 0)))
         nuclei = NucleusPixels(np.pad(nearby, 1), ids)
@@ -100,7 +116,9 @@ def join_columns(parts: list[Columns]) -> Columns:
 
 
 @cache
-def _example_columns() -> Columns:
-    """The columns of a one-pixel nucleus, from which an empty table takes its names and types."""
-    measurer = Measurer(Image([np.zeros((1, 1), np.uint8)], "example"), 0)
-    return measurer.measure(np.ones((1, 1), np.uint32), np.ones(1), np.array([[0, 0, 1, 1]]))
+def no_columns() -> Columns:
+    """A table of no nuclei. It takes its names and types from a one-pixel nucleus."""
+    labels = np.ones((1, 1), np.uint32)
+    measurer = Measurer(Image([labels.astype(np.uint8)], "example"), 0)
+    (batch,) = measurer.batches(labels, find_extents(labels))
+    return {name: values[:0] for name, values in measurer(batch).items()}

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_histonuclei.core.labels import Runs, find_runs
+from napari_histonuclei.core.labels import Runs, find_runs, ramps
 
 
 class NucleusPixels:
@@ -64,11 +64,6 @@ class NucleusPixels:
     def total(self, owner: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """Count, or add up the weights of, some of the pixels by nucleus."""
         return np.bincount(owner, weights, len(self.ids))
-
-
-def ramps(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Many ranges, one after another."""
-    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: np.ndarray | float = 0) -> np.ndarray:

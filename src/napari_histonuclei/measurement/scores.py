@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_histonuclei.core.errors import HistonucleiError
-from napari_histonuclei.core.labels import Extents, as_labels, count_overlaps, find_extents, relabel
-from napari_histonuclei.core.nuclei import Nuclei
+from napari_histonuclei.core.labels import Extents, count_overlaps, find_extents, relabel
+from napari_histonuclei.core.nuclei import Nuclei, as_nuclei
 from napari_histonuclei.core.window import Window
 
 SCORE_TITLES = {
@@ -83,8 +83,9 @@ class Comparison:
         distances = []
         for pair in self.best_pairs:
             i, j = self.true_index[pair], self.predicted_index[pair]
-            boxes = np.stack([self.true_extents.boxes[i], self.predicted_extents.boxes[j]])
-            both = Window(*boxes[:, :2].min(0), *boxes[:, 2:].max(0)).slices
+            both = Window.enclosing(
+                [self.true_extents.boxes[i], self.predicted_extents.boxes[j]]
+            ).slices
             true = self.truth[both] == self.true_extents.ids[i]
             found = self.predicted[both] == self.predicted_extents.ids[j]
             to_found, to_true = distance_transform_edt(~found), distance_transform_edt(~true)
@@ -106,7 +107,5 @@ class Comparison:
 
 def score(truth: Nuclei | np.ndarray, predicted: Nuclei | np.ndarray) -> dict[str, float | None]:
     """The six scores of SCORE_TITLES. The Hausdorff distance is None if no nuclei overlap."""
-    first, second = (
-        as_labels(x.labels if isinstance(x, Nuclei) else np.asarray(x)) for x in (truth, predicted)
-    )
+    first, second = (np.asarray(as_nuclei(nuclei).labels) for nuclei in (truth, predicted))
     return Comparison.of(first, second).scores()

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from napari_histonuclei.measurement.pixels import NucleusPixels, ramps, ratio
+from napari_histonuclei.core.labels import ramps
+from napari_histonuclei.measurement.pixels import NucleusPixels, ratio
 
 # The length that a rim pixel adds, by how many rim pixels touch its sides and its corners
 # (Benkrid, Crookes and Benkrid 2000).
@@ -20,7 +21,9 @@ def measure_shape(pixels: NucleusPixels) -> dict[str, np.ndarray]:
     first = pixels.first_run
     heights = np.maximum.reduceat(rows, first) - rows[first] + 1
     widths = np.maximum.reduceat(starts + lengths, first) - np.minimum.reduceat(starts, first)
-    hull = _hull_reach(pixels, -starts, heights) + _hull_reach(pixels, starts + lengths - 1, heights)
+    hull = _hull_reach(pixels, -starts, heights) + _hull_reach(
+        pixels, starts + lengths - 1, heights
+    )
 
     radii = np.hypot(*(np.divmod(rim, pixels.width) - pixels.centroids[owner].T))
     mean_radius = pixels.total(owner, radii) / pixels.total(owner)

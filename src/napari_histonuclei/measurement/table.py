@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from napari_histonuclei.core.chunked import Labels, extents_of
 from napari_histonuclei.core.image import Image, as_image
-from napari_histonuclei.core.labels import as_labels, find_extents
-from napari_histonuclei.core.nuclei import Nuclei
+from napari_histonuclei.core.nuclei import Nuclei, as_nuclei
+from napari_histonuclei.core.parallel import LOCAL, Workers
 from napari_histonuclei.core.progress import Progress, silent
 from napari_histonuclei.measurement.measurer import Columns, Measurer
 from napari_histonuclei.measurement.neighbourhood import measure_neighbourhood
@@ -26,25 +27,32 @@ def measure(
     pixel_size: float | None = None,
     regions: "Regions | None" = None,
     chromatin: ChromatinSettings | None = None,
+    workers: Workers = LOCAL,
     progress: Progress = silent,
 ) -> pd.DataFrame:
     """A row for each nucleus, starting with `label`, `x` and `y`. Units end the columns' names.
 
     `nuclei` may be a plain label image. `pixel_size`, in µm, overrides the image's and the nuclei's.
     """
-    if not isinstance(nuclei, Nuclei):
-        nuclei = Nuclei(as_labels(np.asarray(nuclei)))
+    nuclei = as_nuclei(nuclei)
     outlined_at = nuclei.pixel_size.known_um if nuclei.pixel_size else None
     image = as_image(image, pixel_size or outlined_at)
-    measurer = Measurer.of(image, nuclei.labels, chromatin or ChromatinSettings())
-    columns = measure_all(measurer, nuclei.labels, progress)
-    return to_table(columns, measurer.pixel_size_um, nuclei.classes, regions)
+    _, columns = measure_all(image, nuclei.labels, chromatin, workers, progress)
+    return to_table(columns, image.known_um, nuclei.classes, regions)
 
 
-def measure_all(measurer: Measurer, labels: np.ndarray, progress: Progress = silent) -> Columns:
-    extents = find_extents(labels)
-    columns = measurer.measure(labels, extents.ids, extents.boxes, progress)
-    return columns | measure_neighbourhood(columns, measurer.scale_um)
+def measure_all(
+    image: Image,
+    labels: Labels,
+    chromatin: ChromatinSettings | None = None,
+    workers: Workers = LOCAL,
+    progress: Progress = silent,
+) -> tuple[Measurer, Columns]:
+    """Every column in pixels, with the measurer that can bring them up to date after an edit."""
+    extents = extents_of(labels)
+    measurer = Measurer.of(image, labels, extents, chromatin or ChromatinSettings())
+    columns = measurer.measure(labels, extents, workers, progress)
+    return measurer, columns | measure_neighbourhood(columns, measurer.scale_um)
 
 
 def to_table(
@@ -52,10 +60,11 @@ def to_table(
     pixel_size_um: float | None,
     classes: Mapping[int, str],
     regions: "Regions | None",
+    always_class: bool = False,
 ) -> pd.DataFrame:
     """Put the columns in the user's units, with `class` and `region` where there are any."""
     table: dict[str, Any] = {name: columns[name] for name in ("label", "x", "y")}
-    if classes:
+    if classes or always_class:
         table["class"] = [classes.get(label, "") for label in columns["label"].tolist()]
     if regions is not None and regions.named:
         table["region"] = regions.names_at(np.column_stack([columns["y"], columns["x"]]))

@@ -70,7 +70,10 @@ def _chromatin(
     shape: tuple[int, ...],
 ) -> dict[str, np.ndarray]:
     brightness = histogram * np.arange(256)
-    dark_area, dark_sum = histogram[:, : threshold + 1].sum(1), brightness[:, : threshold + 1].sum(1)
+    dark_area, dark_sum = (
+        histogram[:, : threshold + 1].sum(1),
+        brightness[:, : threshold + 1].sum(1),
+    )
     bright_area, bright_sum = pixels.areas - dark_area, brightness.sum(1) - dark_sum
     dark = values <= threshold
     rim_owner = pixels.owner[pixels.on_rim]

@@ -1,7 +1,8 @@
 """Runs the network with onnxruntime."""
 
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -11,19 +12,26 @@ STRIDE = 16  # the sides of the input must be multiples of this
 ENCODER_OUTPUTS = ("encoder_2", "encoder_4", "encoder_8", "encoder_16")
 
 
+def start_session(model: bytes) -> onnxruntime.InferenceSession:
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    # Threads that spin after a run would starve the post-processing that follows it.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # A memory plan for each input size ever seen would pile up.
+    options.enable_mem_pattern = False
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
 class Network:
     """Every method takes 8-bit RGB of shape (height, width, 3)."""
 
-    def __init__(self, model: Path = MODEL_PATH) -> None:
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        # Threads that spin after a run would starve the post-processing that follows it.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        # A memory plan for each input size ever seen would pile up.
-        options.enable_mem_pattern = False
-        self._session = onnxruntime.InferenceSession(
-            model.read_bytes(), options, providers=["CPUExecutionProvider"]
-        )
+    def __init__(self, model: bytes) -> None:
+        self.model = model
+        self._session = start_session(model)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's workers get the model's bytes, and each starts it once."""
+        return load_network, (self.model,)
 
     def maps(self, rgb: np.ndarray, thorough: bool = False) -> np.ndarray:
         """Four maps at half size, (4, height / 2, width / 2).
@@ -66,6 +74,11 @@ class Network:
         ]
 
 
+@lru_cache(maxsize=4)
+def load_network(model: bytes) -> Network:
+    return Network(model)
+
+
 @cache
 def shipped_network() -> Network:
-    return Network()
+    return load_network(MODEL_PATH.read_bytes())

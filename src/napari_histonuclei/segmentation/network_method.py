@@ -16,7 +16,7 @@ class NetworkMethod:
     network: Network
     grid: Grid
     thorough: bool
-    margin: ClassVar[int] = 80
+    margin: ClassVar[int] = 64
 
     def outline(self, rgb: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
         return decode(self.network.maps(rgb, self.thorough), window.shape)

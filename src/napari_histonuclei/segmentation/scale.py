@@ -17,16 +17,17 @@ CLOSE_ENOUGH = np.log(1.35)
 LEAST_EVIDENCE = 2.0  # about one nucleus
 
 
-def estimate_pixel_size(image: Image, network: Network) -> PixelSize:
+def estimate_pixel_size(image: Image, network: Network, guess: float = USUAL_UM) -> PixelSize:
     """Look at a few patches, zoom to where their nuclei should look usual, and look again.
 
-    An image with no nuclei gets the usual 40x.
+    An image with no nuclei keeps the first guess.
     """
     sample = image.sample(128)
-    guess = USUAL_UM
     for _ in range(4):
         grid = Grid.for_zoom(guess / PROBE_UM)
-        patches = [grid.read(image, window) for window in patch_windows(image, sample, grid, PATCH, 4)]
+        patches = [
+            grid.read(image, window) for window in patch_windows(image, sample, grid, PATCH, 4)
+        ]
         logit, log_size = network.scale(np.hstack(patches))
         nuclear = (logit > 0).astype(np.float32)
         weights = cv2.resize(nuclear, log_size.shape[::-1], interpolation=cv2.INTER_AREA)

@@ -1,19 +1,25 @@
-"""Runs a method tile by tile. Each nucleus belongs to the one tile that holds its centroid."""
+"""Runs a method on one tile. Each nucleus belongs to the one tile that holds its centroid."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+import cv2
 import numpy as np
 
 from napari_histonuclei.core.image import Image
-from napari_histonuclei.core.labels import find_extents, relabel
-from napari_histonuclei.core.progress import Progress, tracked
+from napari_histonuclei.core.labels import Runs, find_runs, paint_runs, run_extents
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.segmentation.grid import Grid
+from napari_histonuclei.segmentation.settings import Settings
 
 if TYPE_CHECKING:
     from napari_histonuclei.core.regions import Regions
 
 TILE = 1024  # working pixels
+GLASS_VIEW = 10  # working pixels to one of the coarse view, in which a nucleus still shows
+GLASS_RANGE = 10  # grey levels
 
 
 class Method(Protocol):
@@ -30,31 +36,71 @@ class Method(Protocol):
         """Take a window's working pixels; give full-size labels and a confidence for each id."""
 
 
-def outline_tiles(
-    image: Image,
-    method: Method,
-    window: Window,
-    regions: "Regions | None",
-    progress: Progress,
-    tile: int = TILE,
-) -> tuple[np.ndarray, dict[int, float]]:
-    """Outline, whole, each nucleus whose centroid lies in the window and the regions."""
-    labels = np.zeros(image.shape, np.uint32)
-    confidence: dict[int, float] = {}
-    tiles = window.tiles(round(tile / method.grid.zoom))
-    for core in tracked([t for t in tiles if regions is None or regions.touch(t)], progress):
-        padded = method.grid.surround(core, method.margin, image.shape)
-        inside = padded.clipped(image.shape)
-        found, scores = method.outline(method.grid.read(image, padded), padded)
-        found = found[inside.within(padded).slices]
-        extents = find_extents(found)
-        centroids = extents.centroids + padded.origin
-        owned = core.holds(*centroids.T)
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """All that might be a nucleus of the tile `core`, numbered from 0, as runs within `window`."""
+
+    core: Window
+    window: Window
+    runs: Runs
+    confidence: np.ndarray
+    diameters_um: np.ndarray
+    centroids: np.ndarray
+
+    @classmethod
+    def of(
+        cls, core: Window, window: Window, labels: np.ndarray, confidence: np.ndarray, um: float
+    ) -> Candidates:
+        runs = find_runs(labels)
+        extents = run_extents(runs).moved(window.origin)
+        owned = core.holds(*extents.centroids.T)
+        ids = extents.ids[owned]
+        kept = np.isin(runs.ids, ids)
+        numbered = np.searchsorted(ids, runs.ids), *runs[1:]
+        runs = Runs(*(values[kept].astype(np.uint16) for values in numbered))
+        diameters = 2 * np.sqrt(extents.areas[owned] / np.pi) * um
+        return cls(core, window, runs, confidence[ids], diameters, extents.centroids[owned])
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {name: np.asarray(value) for name, value in vars(self).items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Candidates:
+        core, window, runs, *others = arrays.values()
+        return cls(Window(*core.tolist()), Window(*window.tolist()), Runs(*runs), *others)
+
+    def select(
+        self, settings: Settings, regions: Regions | None = None, first_id: int = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Apply the sensitivity, size range and regions.
+
+        Returns the window's labels, numbered on from `first_id`, and their confidence in order.
+        """
+        least_confidence = np.interp(settings.sensitivity, [0, 0.5, 1], [0.95, 0.6, 0.2])
+        kept = (
+            (self.confidence >= least_confidence)
+            & (self.diameters_um >= settings.min_diameter_um)
+            & (self.diameters_um <= settings.max_diameter_um)
+        )
         if regions is not None:
-            owned &= regions.allow(centroids)
-        old = extents.ids[owned]
-        new = np.arange(len(old)) + len(confidence) + 1
-        confidence.update(zip(new.tolist(), scores[old].tolist(), strict=True))
-        target = labels[inside.slices]
-        np.maximum(target, relabel(found, old, new), out=target)
-    return labels, confidence
+            kept &= regions.allow(self.centroids)
+        ids = (np.cumsum(kept) + first_id - 1) * kept
+        labels = paint_runs(self.runs._replace(ids=ids[self.runs.ids]), self.window.shape)
+        return labels, self.confidence[kept]
+
+
+def outline_tile(image: Image, method: Method, pixel_size_um: float, core: Window) -> Candidates:
+    padded = method.grid.surround(core, method.margin, image.shape)
+    window = padded.clipped(image.shape)
+    if is_glass(image, window, GLASS_VIEW / method.grid.zoom):
+        return Candidates.of(core, core, np.zeros((1, 1), np.uint32), np.zeros(1), pixel_size_um)
+    labels, confidence = method.outline(method.grid.read(image, padded), padded)
+    return Candidates.of(
+        core, window, labels[window.within(padded).slices], confidence, pixel_size_um
+    )
+
+
+def is_glass(image: Image, window: Window, coarseness: float) -> bool:
+    """Whether a coarse view is featureless. One faint nucleus is enough to make it tissue."""
+    view = cv2.blur(image.glance(window, coarseness / 2)[..., 1], (2, 2))
+    return int(view.max()) - int(view.min()) < GLASS_RANGE

@@ -6,6 +6,7 @@ import numpy as np
 from napari_histonuclei.core.settings import SettingsModel, setting
 
 HETEROCHROMATIN, EUCHROMATIN = 1, 2
+CHROMATIN_COLOURS = {HETEROCHROMATIN: (20, 40, 160), EUCHROMATIN: (255, 190, 0)}
 
 
 class ChromatinSettings(SettingsModel):

@@ -97,7 +97,9 @@ def trace_boundaries(
         slope = rays.sample(slopes[0]) * outward[0] + rays.sample(slopes[1]) * outward[1]
         owner = rays.sample(owners, exact=True)
         # A step gains inside its own region, loses a little outside, and more in another's.
-        gain = np.where(owner == ids[chunk, None, None], np.float32(1), -0.5 - (owner > 0) * np.float32(1.5))
+        gain = np.where(
+            owner == ids[chunk, None, None], np.float32(1), -0.5 - (owner > 0) * np.float32(1.5)
+        )
         merit = (
             settings.corf_weight * rays.sample(ridges) * facing
             + settings.gradient_weight * slope
@@ -106,8 +108,12 @@ def trace_boundaries(
         steps = best_contours(merit, settings.stiffness)
         edge = np.take_along_axis(slope, steps[..., None], 2).mean((1, 2)).clip(0)
         strength = np.minimum(edge / settings.faintest_edge, (depth[chunk] / settings.palest) ** 3)
-        confidence[ids[chunk]] = strength / (strength + 2 / 3)  # 0.6 where the settings are just met
-        outlines.append(rays.polygons(steps + settings.growth_um / pixel_um / rays.step_lengths[..., 0]))
+        confidence[ids[chunk]] = strength / (
+            strength + 2 / 3
+        )  # 0.6 where the settings are just met
+        outlines.append(
+            rays.polygons(steps + settings.growth_um / pixel_um / rays.step_lengths[..., 0])
+        )
 
     polygons = (np.concatenate(outlines) + 0.5) * (shape[0] / len(darkness)) - 0.5
     order = np.argsort(confidence[ids], kind="stable")

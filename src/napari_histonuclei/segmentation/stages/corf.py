@@ -31,7 +31,9 @@ def corf(darkness: np.ndarray, sigma: float, radius: float) -> Edges:
     for rho, weight in zip(radii.tolist(), weights.tolist(), strict=True):
         for sign in (1, -1):
             answer = blur(np.maximum(sign * centre, 0), (2 + 0.9 * rho) / 6)
-            logs = cv2.copyMakeBorder(weight * cv2.log(answer + 1e-5), *[pad] * 4, cv2.BORDER_REFLECT)
+            logs = cv2.copyMakeBorder(
+                weight * cv2.log(answer + 1e-5), *[pad] * 4, cv2.BORDER_REFLECT
+            )
             across = -sign * SIDE_OFFSET * sigma
             along = np.sqrt(max(rho**2 - across**2, 0))
             sub_units += [(logs, complex(across, along)), (logs, complex(across, -along))]

@@ -54,7 +54,10 @@ def cut_recursively(graph: Graph, costliest: float) -> np.ndarray:
         parts = np.unique(parts[shared], return_inverse=True)[1]
         side, cost = _cheapest_cuts(graph, parts, _fiedler_vectors(graph, parts))
         is_cut = ((cost < costliest) | (np.bincount(parts, graph.pinned) > 0))[parts]
-        graph, nodes = graph.subgraph(is_cut, side[graph.first] == side[graph.second]), nodes[is_cut]
+        graph, nodes = (
+            graph.subgraph(is_cut, side[graph.first] == side[graph.second]),
+            nodes[is_cut],
+        )
     return result
 
 
@@ -68,7 +71,9 @@ def _fiedler_vectors(graph: Graph, parts: np.ndarray) -> np.ndarray:
 
     degrees = graph.degrees()
     rows, columns = np.r_[graph.first, graph.second], np.r_[graph.second, graph.first]
-    walk = csr_array((np.tile(graph.weights, 2) / degrees[rows], (rows, columns)), (len(parts),) * 2)
+    walk = csr_array(
+        (np.tile(graph.weights, 2) / degrees[rows], (rows, columns)), (len(parts),) * 2
+    )
     shares = degrees / np.bincount(parts, degrees)[parts]
 
     def centred(values: np.ndarray) -> np.ndarray:

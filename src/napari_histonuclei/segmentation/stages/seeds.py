@@ -16,7 +16,11 @@ FLOORS = (0.2, 0.015, 0.01)
 
 class SeedSettings(SettingsModel):
     black: float = setting(
-        0.15, "Black point", "Grey below this becomes black. 0 leaves the grey alone.", ge=0, le=0.35
+        0.15,
+        "Black point",
+        "Grey below this becomes black. 0 leaves the grey alone.",
+        ge=0,
+        le=0.35,
     )
     knee: float = setting(
         0.4, "Stretch up to", "Grey from the black point to this is stretched.", ge=0.36, le=0.9
@@ -43,7 +47,12 @@ class SeedSettings(SettingsModel):
     use_dog: bool = setting(True, "DoG votes", "Count the DoG's mask.")
     use_hlog: bool = setting(True, "HLoG votes", "Count the HLoG's mask.")
     erosion_um: float = setting(
-        0.9, "Erosion", "Parts of the mask thinner than twice this get no seed.", unit="µm", ge=0, le=2.5
+        0.9,
+        "Erosion",
+        "Parts of the mask thinner than twice this get no seed.",
+        unit="µm",
+        ge=0,
+        le=2.5,
     )
     largest_radius_um: float = setting(
         3.5,
@@ -106,7 +115,9 @@ def seed_maps(preprocessed: np.ndarray, settings: SeedSettings, pixel_um: float)
 
 def otsu_thresholds(maps: SeedMaps) -> list[float]:
     """One for each map. The maps lie between 0 and 1."""
-    levels = [cv2.threshold(cv2.convertScaleAbs(m, alpha=255), 0, 1, cv2.THRESH_OTSU)[0] for m in maps]
+    levels = [
+        cv2.threshold(cv2.convertScaleAbs(m, alpha=255), 0, 1, cv2.THRESH_OTSU)[0] for m in maps
+    ]
     return [max((level + 0.5) / 255, floor) for level, floor in zip(levels, FLOORS, strict=True)]
 
 

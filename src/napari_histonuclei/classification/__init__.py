@@ -1,0 +1,1 @@
+"""Classifiers of images, nuclei and pixels, with the machinery that they share."""

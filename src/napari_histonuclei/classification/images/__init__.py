@@ -1,0 +1,1 @@
+"""Classifies whole images, such as benign against malignant."""

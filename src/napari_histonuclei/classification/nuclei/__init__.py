@@ -1,0 +1,1 @@
+"""Classifies single nuclei."""

@@ -1,0 +1,1 @@
+"""Classifies pixels into kinds of tissue."""

@@ -1,0 +1,23 @@
+"""Runs a classifier's ONNX graph, which gives the same answers under any release of scikit-learn."""
+
+import numpy as np
+
+from napari_histonuclei.network.runner import start_session
+
+ROWS = 16_384  # at a time, which bounds an SVM's kernel matrix
+
+
+class Predictor:
+    def __init__(self, graph: bytes) -> None:
+        self._session = start_session(graph)
+
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        """From (samples, features) to (samples, classes)."""
+        parts = np.array_split(features, len(features) // ROWS + 1)
+        inputs = ({"features": np.ascontiguousarray(part, np.float32)} for part in parts)
+        return np.concatenate([self._session.run(None, given)[0] for given in inputs])
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    odds = np.exp(scores - scores.max(-1, keepdims=True))
+    return odds / odds.sum(-1, keepdims=True)

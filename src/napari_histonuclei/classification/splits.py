@@ -1,0 +1,50 @@
+"""Folds that never put one patient, image or block on both sides."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.model_selection import StratifiedGroupKFold
+
+Fold = tuple[np.ndarray, np.ndarray]  # training rows, held-out rows
+FOLDS = 5
+
+
+def grouped_folds(y: np.ndarray, groups: np.ndarray, count: int = FOLDS, seed: int = 0) -> list[Fold]:
+    """Stratified folds of whole groups, each trained on every class. Empty if there can be none."""
+    classes = np.unique(y)
+    if len(classes) < 2 or any(len(np.unique(groups[y == name])) < 2 for name in classes):
+        return []
+    count = min(count, len(np.unique(groups)), max(np.count_nonzero(y == name) for name in classes))
+    for attempt in range(20):
+        splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed + 1000 * attempt)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # a rare class
+            folds = [(train, test) for train, test in splitter.split(y, y, groups) if len(test)]
+        if all(len(np.unique(y[train])) == len(classes) for train, _ in folds):
+            return folds
+    return []
+
+
+def spatial_blocks(points: np.ndarray, side: float) -> np.ndarray:
+    """The number of the square that holds each (row, column)."""
+    return np.unique(points // side, axis=0, return_inverse=True)[1].ravel()
+
+
+def kept_apart(folds: Sequence[Fold], y: np.ndarray, points: np.ndarray, gap: float) -> list[Fold]:
+    """Drop the training points within `gap` of a held-out one, and any fold that loses a class."""
+    from scipy.spatial import KDTree
+
+    thinned = [
+        (train[np.isinf(KDTree(points[test]).query(points[train], distance_upper_bound=gap)[0])], test)
+        for train, test in folds
+    ]
+    whole = [fold for fold in thinned if len(np.unique(y[fold[0]])) == len(np.unique(y))]
+    tested = np.concatenate([y[:0], *(y[test] for _, test in whole)])
+    return whole if len(np.unique(tested)) == len(np.unique(y)) else []
+
+
+def at_most(y: np.ndarray, per_class: int, seed: int = 0) -> np.ndarray:
+    """Rows chosen at random, no more than `per_class` of each class."""
+    rng = np.random.default_rng(seed)
+    rows = [rng.permutation(np.flatnonzero(y == name))[:per_class] for name in np.unique(y)]
+    return np.sort(np.concatenate(rows))

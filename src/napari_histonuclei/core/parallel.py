@@ -1,0 +1,84 @@
+"""Runs independent tiles as dask tasks, on this computer's threads or on a cluster."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.progress import Progress, silent, tracked
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """`client` is a dask.distributed client, or None for threads."""
+
+    count: int = min(os.cpu_count() or 1, 8)
+    client: Any = None
+
+    def map(
+        self, function: Callable[[Item], Result], items: Sequence[Item], progress: Progress = silent
+    ) -> Iterator[Result]:
+        """Yield the results in order. Only a few are in flight, so memory stays level."""
+        if self.client is None and (self.count == 1 or len(items) <= 4):
+            yield from map(function, tracked(items, progress))  # not worth importing dask
+            return
+        import dask
+
+        size = self.count * (2 if self.client is None else 8)
+        scheduler = {"scheduler": self.client or "threads", "num_workers": self.count}
+        # Wrapped in partials, the arguments are not searched for tasks, nor hashed.
+        shared = dask.delayed(partial(_identity, function), pure=False)()
+        for start in tracked(range(0, len(items), size), progress):
+            batch = items[start : start + size]
+            tasks = [dask.delayed(partial(_call, item), pure=False)(shared) for item in batch]
+            with self._cluster_errors():
+                results = dask.compute(*tasks, **scheduler)
+            yield from results
+
+    @contextmanager
+    def _cluster_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if self.client is None or isinstance(error, HistonucleiError):
+                raise
+            raise HistonucleiError(
+                f"The cluster failed ({error!r}). Run again to go on from the finished tiles."
+            ) from error
+
+
+LOCAL = Workers()
+
+
+def _identity(value: Item) -> Item:
+    return value
+
+
+def _call(item: Item, function: Callable[[Item], Result]) -> Result:
+    return function(item)
+
+
+@contextmanager
+def start_workers(count: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
+    """Threads by default; with a scheduler's address, that cluster's workers."""
+    if scheduler is None:
+        yield Workers(count) if count else LOCAL
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise HistonucleiError(
+            "A cluster needs one more package: pip install distributed"
+        ) from error
+    try:
+        with Client(scheduler, timeout=15, set_as_default=False) as client:
+            client.wait_for_workers(1, timeout=120)
+            yield Workers(sum(client.nthreads().values()), client)
+    except (OSError, ValueError) as error:
+        raise HistonucleiError(f"No working cluster at {scheduler}: {error}") from error

@@ -1,0 +1,194 @@
+"""An image's nuclei as the user has them, with undo and redo."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from napari_histonuclei.core.chunked import ChunkedLabels, Labels, window_of
+from napari_histonuclei.core.labels import LARGEST_ID, label_ids, unused_ids
+from napari_histonuclei.core.nuclei import Nuclei
+from napari_histonuclei.core.window import Window
+
+UNDO_STEPS = 500
+FEW_CHUNKS = 9  # up to this many, it pays to find just which pixels a step changed
+
+
+@dataclass
+class State:
+    """`removed` keeps the pixels that the user cleared, under the ids that they had.
+
+    `corrected` marks the nuclei that the user made or changed. `classes` are the user's own, and go
+    before those `predicted` by a model.
+    """
+
+    labels: ChunkedLabels
+    removed: ChunkedLabels
+    corrected: dict[int, bool] = field(default_factory=dict)
+    classes: dict[int, str] = field(default_factory=dict)
+    predicted: dict[int, str] = field(default_factory=dict)
+    confidence: dict[int, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, nuclei: Nuclei) -> State:
+        labels = ChunkedLabels.of(nuclei.labels)
+        classes, confidence = dict(nuclei.classes), dict(nuclei.confidence)
+        return cls(labels, ChunkedLabels(labels.shape), classes=classes, confidence=confidence)
+
+    def copy(self) -> State:
+        return State(**{name: part.copy() for name, part in vars(self).items()})
+
+    @property
+    def all_classes(self) -> dict[int, str]:
+        return self.predicted | self.classes
+
+    @property
+    def has_corrections(self) -> bool:
+        return bool(self.corrected or self.classes or self.removed.chunks)
+
+
+# New values for some entries of some parts of the state, by the part's name. None removes one.
+Step = dict[str, dict[Any, Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """Where pixels changed, and which nuclei changed their pixels or their class."""
+
+    windows: list[Window]
+    reshaped: np.ndarray
+    reclassed: list[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    """The user's new labels for a window. `parents` names the nucleus that each new one came from."""
+
+    window: Window
+    labels: np.ndarray
+    parents: dict[int, int] = field(default_factory=dict)
+
+
+class Work:
+    """Applying a step swaps its values with the state's, so applying it again undoes it."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.listeners: list[Callable[[Change], None]] = []
+        self._undo: deque[Step] = deque(maxlen=UNDO_STEPS)
+        self._redo: list[Step] = []
+        self._gesture: Hashable = None
+        self._highest_id = max(state.labels.highest_id(), state.removed.highest_id())
+
+    @classmethod
+    def of(cls, labels: Labels) -> Work:
+        return cls(State.of(Nuclei(labels)))
+
+    @property
+    def labels(self) -> ChunkedLabels:
+        return self.state.labels
+
+    def new_ids(self, count: int) -> np.ndarray:
+        """Ids that no nucleus has had, for as long as there are any."""
+        if self._highest_id + count > LARGEST_ID:
+            return unused_ids(self.labels.extents().ids, count)
+        self._highest_id += count
+        return np.arange(self._highest_id - count, self._highest_id) + 1
+
+    def correct(self, edit: Edit) -> None:
+        """Apply the user's edit as one step, and remember it for re-runs."""
+        window, after, state = edit.window, edit.labels, self.state
+        before = self.labels[window.slices]
+        changed = before != after
+        if not changed.any():
+            return
+        self._highest_id = max(self._highest_id, int(after.max()))
+        touched = np.setdiff1d(np.concatenate([before[changed], after[changed]]), [0])
+        removed = np.where(changed, np.where(after == 0, before, 0), state.removed[window.slices])
+        step: Step = {
+            "labels": self.labels.changes(window, after),
+            "removed": state.removed.changes(window, removed),
+        }
+        result = self.labels.copy()
+        for key, chunk in step["labels"].items():
+            result.put(key, chunk)
+        remaining = result.extents(touched).ids
+        gone = dict.fromkeys(np.setdiff1d(touched, remaining).tolist())
+        step["corrected"] = gone | dict.fromkeys(remaining.tolist(), True)
+        step["confidence"] = gone.copy()
+        for part in ("classes", "predicted"):
+            known = getattr(state, part)
+            step[part] = gone | {
+                new: known[old] for new, old in edit.parents.items() if old in known
+            }
+        self.apply(step)
+
+    def classify(self, ids: Iterable[int], name: str | None, gesture: Hashable = None) -> None:
+        """Give nuclei a class of the user's, or with None take it away."""
+        if entries := {label: name for label in ids if self.state.classes.get(label) != name}:
+            self.apply({"classes": entries}, gesture)
+
+    def predict(self, classes: dict[int, str]) -> None:
+        """Replace a model's classes. They can be had again, so this is no step of the history."""
+        changed = list(self.state.predicted.keys() | classes.keys())
+        self.state.predicted = classes
+        self._announce(Change([], np.zeros(0, np.uint32), changed))
+
+    def apply(self, step: Step, gesture: Hashable = None) -> None:
+        """Steps that follow one another under the same `gesture` are undone as one."""
+        change = self._swap(step)
+        if gesture is not None and gesture == self._gesture:
+            for part, entries in step.items():
+                earlier = self._undo[-1].setdefault(part, {})
+                earlier.update({key: value for key, value in entries.items() if key not in earlier})
+        else:
+            self._undo.append(step)
+        self._gesture = gesture
+        self._redo.clear()
+        self._announce(change)
+
+    def undo(self) -> None:
+        self._move(self._undo, self._redo)
+
+    def redo(self) -> None:
+        self._move(self._redo, self._undo)
+
+    def _move(self, source: Any, target: Any) -> None:
+        if source:
+            self._gesture = None
+            target.append(source.pop())
+            self._announce(self._swap(target[-1]))
+
+    def _swap(self, step: Step) -> Change:
+        for part, entries in step.items():
+            held = getattr(self.state, part)
+            held = held.chunks if isinstance(held, ChunkedLabels) else held
+            for key, value in entries.items():
+                entries[key] = held.pop(key, None)
+                if value is not None:
+                    held[key] = value
+        previous = step.get("labels", {})
+        windows, ids = [], [np.zeros(0, np.uint32)]
+        for key, old in previous.items():
+            chunks = [chunk for chunk in (old, self.labels.chunks.get(key)) if chunk]
+            window = window_of(key)
+            if len(chunks) == 2 and len(previous) <= FEW_CHUNKS:
+                before, after = (chunk.unpack() for chunk in chunks)
+                changed = before != after
+                if not changed.any():
+                    continue
+                rows, columns = np.flatnonzero(changed.any(1)), np.flatnonzero(changed.any(0))
+                window = Window.around(rows + window.top, columns + window.left)
+                ids.append(label_ids(np.stack([before[changed], after[changed]])))
+            else:
+                ids += [chunk.extents.ids for chunk in chunks]
+            windows.append(window.clipped(self.labels.shape))
+        return Change(windows, np.unique(np.concatenate(ids)), list(step.get("classes", ())))
+
+    def _announce(self, change: Change) -> None:
+        for listener in list(self.listeners):
+            listener(change)

@@ -1,0 +1,21 @@
+"""One drawn object, whichever program's file it came from."""
+
+from dataclasses import dataclass
+
+import shapely
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """`geometry` is an area, a line or points, in (x, y) pixels from the image's corner."""
+
+    geometry: shapely.Geometry
+    name: str = ""
+    class_name: str = ""
+    label: int | None = None  # its id as a nucleus
+    is_detection: bool = False
+    excluded: bool = False
+
+    @property
+    def is_area(self) -> bool:
+        return shapely.get_dimensions(self.geometry) == 2

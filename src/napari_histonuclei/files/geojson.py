@@ -1,0 +1,137 @@
+"""QuPath's GeoJSON, from version 0.2 on."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import shapely
+from shapely.geometry import mapping, shape
+
+from napari_histonuclei.core.chunked import Labels, extents_of
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.labels import LARGEST_ID, only
+from napari_histonuclei.core.palette import class_colours
+from napari_histonuclei.core.regions import Region
+from napari_histonuclei.core.window import Window
+from napari_histonuclei.files.annotation import Annotation
+from napari_histonuclei.files.atomic import atomic_file
+from napari_histonuclei.files.polygons import trace_polygons
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+IGNORE = "Ignore*"  # QuPath's class for what should be left out
+DETECTIONS = ("detection", "cell", "PathDetectionObject", "PathCellObject")
+
+
+def parse_geojson(document: Any) -> Iterator[Annotation]:
+    """Take a collection, a list of features, one feature or a bare geometry."""
+    if isinstance(document, list):
+        for item in document:
+            yield from parse_geojson(item)
+    elif not isinstance(document, dict) or "type" not in document:
+        raise HistonucleiError("it is JSON, but not GeoJSON.")
+    elif document["type"] == "FeatureCollection":
+        yield from parse_geojson(document["features"])
+    elif document["type"] != "Feature":
+        yield Annotation(shape(document))
+    else:
+        properties = document.get("properties") or {}
+        if geometry := document.get("nucleusGeometry") or document.get("geometry"):
+            yield _annotation(shape(geometry), properties, document.get("id"))
+        yield from parse_geojson(properties.get("childObjects", []))
+
+
+def _annotation(
+    geometry: shapely.Geometry, properties: dict[str, Any], old_type: Any
+) -> Annotation:
+    found = properties.get("classification") or ""
+    if isinstance(found, dict):
+        found = found.get("name") or found.get("names") or ""
+    class_name = ": ".join(found) if isinstance(found, list) else str(found)
+    measurements = properties.get("measurements") or {}
+    if isinstance(measurements, list):
+        measurements = {item["name"]: item["value"] for item in measurements}
+    # QuPath holds a detection's measurements as 32-bit floats, so the metadata is trusted first.
+    label = float((properties.get("metadata") or {}).get("label", measurements.get("label", 0)))
+    kind = properties.get("objectType") or properties.get("object_type") or old_type
+    return Annotation(
+        geometry,
+        str(properties.get("name") or ""),
+        class_name,
+        int(label) if 1 <= label <= LARGEST_ID else None,
+        kind in DETECTIONS,
+    )
+
+
+def region_feature(region: Region) -> dict[str, Any]:
+    properties: dict[str, Any] = {"objectType": "annotation", "name": region.name}
+    if region.excluded:
+        properties["classification"] = {"name": IGNORE, "color": [180, 180, 180]}
+    return {"type": "Feature", "geometry": mapping(region.geometry), "properties": properties}
+
+
+def annotation_feature(annotation: Annotation) -> dict[str, Any]:
+    feature = region_feature(Region(annotation.name, annotation.geometry, annotation.excluded))
+    properties = feature["properties"]
+    if annotation.is_detection:
+        properties["objectType"] = "detection"
+    if annotation.class_name and not annotation.excluded:
+        properties["classification"] = {"name": annotation.class_name}
+    if annotation.label:
+        properties["metadata"] = {"label": str(annotation.label)}
+    return feature
+
+
+def nucleus_features(
+    labels: Labels, classes: Mapping[int, str], tables: "Iterable[pd.DataFrame] | None" = None
+) -> Iterator[str]:
+    """A detection for each nucleus, as JSON. `tables` are the parts of their table, if any."""
+    extents = extents_of(labels)
+    colours = class_colours(classes.values())
+    parts = [dict.fromkeys(extents.ids.tolist(), "{}")] if tables is None else map(_rows, tables)
+    for measurements in parts:
+        ids = np.array(list(measurements), np.uint32)
+        boxes = extents.boxes[np.searchsorted(extents.ids, ids)]
+        tile = boxes[:, 0] // 2048 << 32 | boxes[:, 1] // 2048
+        for group in (tile == number for number in np.unique(tile)):
+            window = Window.enclosing(boxes[group])
+            polygons = trace_polygons(only(labels[window.slices], ids[group]), window.origin)
+            for label, geometry in zip(
+                polygons, shapely.to_geojson(list(polygons.values())), strict=True
+            ):
+                properties: dict[str, Any] = {
+                    "objectType": "detection",
+                    "metadata": {"label": str(label)},
+                }
+                if name := classes.get(label):
+                    properties["classification"] = {"name": name, "color": colours[name]}
+                yield (
+                    f'{{"type":"Feature","geometry":{geometry.replace(".0", "")},"properties":'
+                    f'{json.dumps(properties)[:-1]},"measurements":{measurements[label]}}}}}'
+                )
+
+
+def _rows(table: "pd.DataFrame") -> dict[int, str]:
+    numbers = table.select_dtypes("number").to_json(
+        orient="records", lines=True, double_precision=6
+    )
+    return dict(zip(table["label"].tolist(), numbers.splitlines(), strict=False))
+
+
+def write_geojson(
+    path: Path,
+    image_shape: tuple[int, ...] | None,
+    nuclei: Iterable[str] = (),
+    annotations: Iterable[dict[str, Any]] = (),
+) -> None:
+    """Write one collection, feature by feature, so that a slide's is never whole in memory."""
+    with atomic_file(path) as file:
+        box = f'"bbox":[0,0,{image_shape[1]},{image_shape[0]}],' if image_shape else ""
+        file.write(f'{{"type":"FeatureCollection",{box}"features":['.encode())
+        for number, feature in enumerate(chain(map(json.dumps, annotations), nuclei)):
+            file.write(((",\n" if number else "\n") + feature).encode())
+        file.write(b"\n]}\n")

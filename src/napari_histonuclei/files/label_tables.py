@@ -1,0 +1,53 @@
+"""Reads tables of labels as people save them from spreadsheets."""
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from napari_histonuclei.core.errors import HistonucleiError, reading
+
+MAX_BYTES = 100_000_000
+TITLE_ROWS = 30  # how far down the header may be
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+
+
+def read_label_table(
+    path: Path, required: Sequence[str], optional: Sequence[str]
+) -> list[tuple[int, dict[str, str]]]:
+    """Each row's line number and cells. The header is the first row with the required columns."""
+    with reading(path, "a table"):
+        if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+            raise HistonucleiError("it is a workbook. Save the sheet as CSV.")
+        if path.stat().st_size > MAX_BYTES:
+            raise HistonucleiError(f"tables are read up to {MAX_BYTES // 10**6} MB.")
+        text = str(from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best())
+        for separator in ",;\t|":
+            reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+            for _, cells in zip(range(TITLE_ROWS), reader, strict=False):
+                header = [_column_name(cell) for cell in cells]
+                if set(required) <= set(header):
+                    places = _places(header, (*required, *optional))
+                    rows = [(reader.line_num, _cells(row, places)) for row in reader]
+                    return [(n, row) for n, row in rows if any(row.values()) and [*map(_column_name, row.values())] != [*row]]
+        raise HistonucleiError(f"no header row has the columns {' and '.join(required)}.")
+
+
+def _column_name(cell: str) -> str:
+    """`Patient ID`, `patient_id` and `patients` all mean `patient`."""
+    name = " ".join(cell.casefold().replace("_", " ").replace("-", " ").split())
+    name = name.removesuffix("id").strip()
+    return {"images": "image", "classes": "class", "patients": "patient"}.get(name, name)
+
+
+def _places(header: list[str], names: Sequence[str]) -> dict[str, int]:
+    for name in names:
+        if header.count(name) > 1:
+            raise HistonucleiError(f"two of its columns are called '{name}'.")
+    return {name: header.index(name) for name in names if name in header}
+
+
+def _cells(row: list[str], places: dict[str, int]) -> dict[str, str]:
+    return {name: row[place].strip() if place < len(row) else "" for name, place in places.items()}

@@ -1,0 +1,67 @@
+"""Converts and scores files of nuclei."""
+
+from pathlib import Path
+
+import numpy as np
+
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.image import Image
+from napari_histonuclei.files.annotations import ANNOTATION_SUFFIXES, read_annotations, read_nuclei
+from napari_histonuclei.files.geojson import annotation_feature, nucleus_features, write_geojson
+from napari_histonuclei.files.inputs import files_by_name
+from napari_histonuclei.files.labels import LABEL_SUFFIXES, write_labels
+from napari_histonuclei.measurement.scores import SCORE_TITLES, score
+
+TARGET_SUFFIXES = (".tif", ".tiff", ".zarr", ".geojson")
+
+
+def convert(source: Path, target: Path, image: Image | None = None) -> None:
+    """With an image, labels get its size, and GeoJSON made from labels gets their measurements."""
+    if source.resolve() == target.resolve():
+        raise HistonucleiError(f"{target}: the target is the source itself.")
+    shape = image.shape if image else None
+    if target.suffix.lower() != ".geojson":
+        write_labels(target, read_nuclei(source, shape).labels, image.known_um if image else None)
+    elif source.suffix.lower() in ANNOTATION_SUFFIXES:
+        write_geojson(target, shape, (), map(annotation_feature, read_annotations(source, shape)))
+    else:
+        from napari_histonuclei.measurement.table import measure
+
+        nuclei = read_nuclei(source, shape)
+        tables = [measure(image, nuclei)] if image else None
+        write_geojson(target, nuclei.labels.shape, nucleus_features(nuclei.labels, {}, tables))
+
+
+def pair_files(truth: Path, predicted: Path) -> list[tuple[Path, Path | None]]:
+    """Each truth file with the prediction of its name, if there is one."""
+    # Label images go last, so that they win over a GeoJSON of the same nuclei.
+    def by_name(folder: Path) -> dict[str, Path]:
+        return files_by_name(folder, (".geojson", ".xml")) | files_by_name(folder, LABEL_SUFFIXES)
+
+    def is_folder(path: Path) -> bool:
+        return path.is_dir() and path.suffix.lower() != ".zarr"
+
+    truths = by_name(truth) if is_folder(truth) else {truth.stem.casefold(): truth}
+    if not truths:
+        raise HistonucleiError(f"{truth}: it holds no labels or annotations.")
+    if not is_folder(truth) and not is_folder(predicted):
+        return [(truth, predicted)]
+    predictions = by_name(predicted)
+    return [(path, predictions.get(name)) for name, path in truths.items()]
+
+
+def score_files(truth: Path, predicted: Path | None) -> dict[str, float | None]:
+    if predicted is None:
+        raise HistonucleiError(f"{truth}: there is no prediction of that name.")
+    # Annotations do not state the image's size, so a label image is read first where there is one.
+    first, second = sorted((truth, predicted), key=lambda p: p.suffix.lower() in ANNOTATION_SUFFIXES)
+    labels = {first: np.asarray(read_nuclei(first).labels)}
+    is_sized = first.suffix.lower() not in ANNOTATION_SUFFIXES
+    labels[second] = np.asarray(read_nuclei(second, labels[first].shape if is_sized else None).labels)
+    size = np.max([values.shape for values in labels.values()], axis=0)
+    return score(*(np.pad(labels[p], [(0, n) for n in size - labels[p].shape]) for p in (truth, predicted)))
+
+
+def mean_scores(scores: list[dict[str, float | None]]) -> dict[str, float | None]:
+    known = {key: [value for s in scores if (value := s[key]) is not None] for key in SCORE_TITLES}
+    return {key: float(np.mean(values)) if values else None for key, values in known.items()}

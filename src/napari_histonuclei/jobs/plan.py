@@ -1,0 +1,106 @@
+"""What a batch is to do to each image."""
+
+import hashlib
+import os
+import shlex
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.files.fingerprint import fingerprint
+from napari_histonuclei.files.inputs import files_by_name
+from napari_histonuclei.network.runner import MODEL_PATH
+from napari_histonuclei.segmentation.settings import Settings
+
+if TYPE_CHECKING:
+    from napari_histonuclei.classification.model import Model
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`regions` and `labels` are each one file, or a folder of files named after the images.
+
+    `within` names the classes of the pixel model to which outlining is restricted. With
+    `always_outline` off, nuclei are outlined only if a model needs them.
+    """
+
+    settings: Settings = field(default_factory=Settings)
+    pixel_size: float | None = None
+    regions: Path | None = None
+    labels: Path | None = None
+    model_paths: tuple[Path, ...] = ()
+    within: tuple[str, ...] = ()
+    always_outline: bool = True
+    geojson: bool = False
+    save_stages: bool = False
+
+    @cached_property
+    def models(self) -> "dict[str, Model]":
+        """By kind."""
+        models: dict[str, Model] = {}
+        for path in self.model_paths:
+            from napari_histonuclei.classification.model import open_model
+
+            model = open_model(path)
+            if models.setdefault(model.about.kind, model) is not model:
+                raise HistonucleiError(f"{path}: a run takes only one model of {model.about.kind}.")
+        return models
+
+    def check(self) -> None:
+        """Raise for what would make every image fail."""
+        known = self.models["pixels"].about.classes if "pixels" in self.models else []
+        for name in set(self.within) - set(known):
+            choice = f"The pixel model's are {', '.join(known)}." if known else "No pixel model is given."
+            raise HistonucleiError(f"There is no tissue class '{name}'. {choice}")
+        for path in (self.regions, self.labels):
+            if path is not None and not path.exists():
+                raise HistonucleiError(f"{path}: no such file or folder.")
+
+    def companions(self, image: Path) -> tuple[Path | None, Path | None]:
+        """The image's file of regions and its file of labels."""
+        annotations = (".geojson", ".json", ".xml")
+        labels = (".png", ".tif", ".tiff", ".bmp", ".zarr", *annotations)
+        return _companion(self.regions, image, annotations), _companion(self.labels, image, labels)
+
+    def signature(self, image: Path, project: Path) -> str:
+        """Changes whenever anything that decides the image's results does."""
+        files = [MODEL_PATH, project, *self.model_paths, *self.companions(image)]
+        status = image.stat()
+        parts = (
+            [fingerprint(path) for path in files if path and path.exists()],
+            fingerprint(image) if image.is_dir() else (status.st_size, status.st_mtime_ns),
+            self.settings.model_dump_json(),
+            (self.pixel_size, self.within, self.always_outline, self.geojson, self.save_stages),
+        )
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+    def command_line(self, inputs: Sequence[Path], out: Path) -> str:
+        """The command that does the same, once `out` holds the settings."""
+        options: list[tuple[str, object]] = [
+            ("--out", out),
+            ("--settings", self.settings != Settings() and out / "settings.json"),
+            ("--pixel-size", self.pixel_size),
+            ("--regions", self.regions),
+            *(("--model", path) for path in self.model_paths),
+            *(("--within", name) for name in self.within),
+        ]
+        words = ["histonuclei", "segment" if self.always_outline else "predict"]
+        if not self.always_outline:
+            words.append(str(options.pop(4)[1]))
+        words += map(str, inputs)
+        words += [str(word) for option in options if option[1] for word in option]
+        words += ["--geojson"] * self.geojson + ["--save-stages"] * self.save_stages
+        return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def _companion(given: Path | None, image: Path, suffixes: Sequence[str]) -> Path | None:
+    if given is None or not given.is_dir() or given.suffix.lower() == ".zarr":
+        return given
+    found = files_by_name(given, suffixes).get(image.stem.casefold())
+    if found is None:
+        raise HistonucleiError(f"{image}: {given} holds no file named after it.")
+    return found

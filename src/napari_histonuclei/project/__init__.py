@@ -1,0 +1,1 @@
+"""Saving, autosaving and reopening an image's work."""
