@@ -55,10 +55,16 @@ class HeldOut:
         tables = np.zeros((len(names), len(classes), len(classes)), int)
         np.add.at(tables, (group, self.truth, self.predicted), 1)
         confusion = tables.sum(0)
-        draws = np.random.default_rng(0).multinomial(len(names), np.ones(len(names)) / len(names), BOOTSTRAPS)
+        draws = np.random.default_rng(0).multinomial(
+            len(names), np.ones(len(names)) / len(names), BOOTSTRAPS
+        )
         resampled = np.tensordot(draws, tables, 1)
         whole = resampled[(resampled.sum(2) > 0).all(1)]
-        interval = np.percentile(balanced_accuracy(whole), [2.5, 97.5]) if len(whole) else np.array([0, 1.0])
+        interval = (
+            np.percentile(balanced_accuracy(whole), [2.5, 97.5])
+            if len(whole)
+            else np.array([0, 1.0])
+        )
         f1 = f1_scores(confusion)
         probabilities = softmax(self.scores / self.temperature())
         curves = {
@@ -138,4 +144,6 @@ def feature_weights(
         shuffled = np.where(np.array(names) == name, np.roll(features, 1, axis=0), features)
         moves[name] = float(np.abs(class_scores(shuffled) - usual).mean())
     total = sum(moves.values()) or 1
-    return {name: moves[name] / total for name in sorted(moves, key=moves.__getitem__, reverse=True)}
+    return {
+        name: moves[name] / total for name in sorted(moves, key=moves.__getitem__, reverse=True)
+    }

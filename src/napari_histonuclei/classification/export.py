@@ -41,7 +41,10 @@ class Graph:
         return name
 
     def serialise(self, output: str) -> bytes:
-        ends = [[helper.make_tensor_value_info(n, TensorProto.FLOAT, [None, None])] for n in ("features", output)]
+        ends = [
+            [helper.make_tensor_value_info(n, TensorProto.FLOAT, [None, None])]
+            for n in ("features", output)
+        ]
         graph = helper.make_graph(self.nodes, "classifier", *ends, self.constants)
         return helper.make_model(graph, opset_imports=OPSETS, ir_version=9).SerializeToString()
 
@@ -114,7 +117,9 @@ def _trees(graph: Graph, trees: list[Any]) -> str:
     leaves, classes = np.nonzero(shares * is_leaf[:, None])
     # Rounding a threshold up to 32 bits would send a value equal to it down the other branch.
     thresholds = joined("threshold").astype(np.float32)
-    thresholds = np.where(thresholds > joined("threshold"), np.nextafter(thresholds, -np.inf), thresholds)
+    thresholds = np.where(
+        thresholds > joined("threshold"), np.nextafter(thresholds, -np.inf), thresholds
+    )
     votes = graph.add(
         "TreeEnsembleRegressor",
         "features",

@@ -41,13 +41,18 @@ class Learner(ClassifierMixin, BaseEstimator):
         balance: float = 1.0,
         random_state: int = 0,
     ) -> None:
-        self.kind, self.options, self.balance, self.random_state = kind, options, balance, random_state
+        self.kind, self.options, self.balance, self.random_state = (
+            kind,
+            options,
+            balance,
+            random_state,
+        )
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y, dtype=[np.float32, np.float64])
         check_classification_targets(y)
         self.classes_, y, counts = np.unique(y, return_inverse=True, return_counts=True)
-        weights = (counts**-float(self.balance))[y]
+        weights = (counts ** -float(self.balance))[y]
         # One SVM for each class against the rest gives a score for each, as the other kinds do.
         several = self.kind == "svm" and len(counts) > 2
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

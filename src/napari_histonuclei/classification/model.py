@@ -111,5 +111,13 @@ def unscored(classes: list[str], reason: str) -> dict[str, Any]:
 
 def score_of(report: dict[str, Any]) -> dict[str, Any] | None:
     """The part of a report that a model file carries."""
-    kept = ("split", "samples", "balanced_accuracy", "balanced_accuracy_interval", "macro_f1", "auc", "confusion")
+    kept = (
+        "split",
+        "samples",
+        "balanced_accuracy",
+        "balanced_accuracy_interval",
+        "macro_f1",
+        "auc",
+        "confusion",
+    )
     return None if report["confusion"] is None else {key: report[key] for key in kept}

@@ -9,7 +9,9 @@ from napari_histonuclei.core.settings import SettingsModel, setting
 
 Tune = Annotated[
     bool,
-    Field(title="Tune", description="Search the classifier's options, inside each fold. It is slow."),
+    Field(
+        title="Tune", description="Search the classifier's options, inside each fold. It is slow."
+    ),
 ]
 Seed = Annotated[
     int, Field(title="Seed", description="The same seed gives the same model.", ge=0, le=999_999)
@@ -23,7 +25,9 @@ class ImageTraining(SettingsModel):
         "The default uses the network's activations. The paper's uses 150 visual words and 20 "
         "selected measurements.",
     )
-    classifier: Literal["svm", "mlp"] = setting("svm", "Classifier", "What learns from the features.")
+    classifier: Literal["svm", "mlp"] = setting(
+        "svm", "Classifier", "What learns from the features."
+    )
     patient_pattern: str = setting(
         "",
         "Patient pattern",
@@ -41,7 +45,9 @@ class ImageTraining(SettingsModel):
 
 class NucleusTraining(SettingsModel):
     recipe: Literal["default"] = "default"
-    classifier: Literal["mlp", "svm", "forest"] = setting("mlp", "Classifier", "What learns from the features.")
+    classifier: Literal["mlp", "svm", "forest"] = setting(
+        "mlp", "Classifier", "What learns from the features."
+    )
     tune: Tune = False
     seed: Seed = 0
 
@@ -68,7 +74,9 @@ class PixelTraining(SettingsModel):
         False, "300 × 300 grey", "Shrink each image and drop its colour, as the paper does."
     )
     compare: bool = setting(
-        False, "Compare", "Also score a forest, extra trees and each filter family, on the same folds."
+        False,
+        "Compare",
+        "Also score a forest, extra trees and each filter family, on the same folds.",
     )
     seed: Seed = 42
 

@@ -10,7 +10,9 @@ Fold = tuple[np.ndarray, np.ndarray]  # training rows, held-out rows
 FOLDS = 5
 
 
-def grouped_folds(y: np.ndarray, groups: np.ndarray, count: int = FOLDS, seed: int = 0) -> list[Fold]:
+def grouped_folds(
+    y: np.ndarray, groups: np.ndarray, count: int = FOLDS, seed: int = 0
+) -> list[Fold]:
     """Stratified folds of whole groups, each trained on every class. Empty if there can be none."""
     classes = np.unique(y)
     if len(classes) < 2 or any(len(np.unique(groups[y == name])) < 2 for name in classes):
@@ -35,7 +37,10 @@ def kept_apart(folds: Sequence[Fold], y: np.ndarray, points: np.ndarray, gap: fl
     from scipy.spatial import KDTree
 
     thinned = [
-        (train[np.isinf(KDTree(points[test]).query(points[train], distance_upper_bound=gap)[0])], test)
+        (
+            train[np.isinf(KDTree(points[test]).query(points[train], distance_upper_bound=gap)[0])],
+            test,
+        )
         for train, test in folds
     ]
     whole = [fold for fold in thinned if len(np.unique(y[fold[0]])) == len(np.unique(y))]

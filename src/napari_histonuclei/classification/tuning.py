@@ -58,7 +58,9 @@ def tune(
         folds = [(rows[a], rows[b]) for a, b in grouped_folds(y[rows], groups[rows], 3, seed)]
         if not folds:
             continue
-        study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
+        study = optuna.create_study(
+            direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed)
+        )
         truth = np.concatenate([y[test] for _, test in folds])
         for _ in range(trials):
             next(steps)

@@ -9,7 +9,9 @@ import typer
 def convert(
     source: Annotated[Path, typer.Argument(help="A label image, GeoJSON, XML or BreCaHAD's dots.")],
     target: Annotated[Path, typer.Argument(help="Ends in .tif, .zarr or .geojson.")],
-    image: Annotated[Path | None, typer.Option(help="Gives labels their size, and GeoJSON its measurements.")] = None,
+    image: Annotated[
+        Path | None, typer.Option(help="Gives labels their size, and GeoJSON its measurements.")
+    ] = None,
 ) -> None:
     """Convert between label images and annotations."""
     from napari_histonuclei.files.images import open_image

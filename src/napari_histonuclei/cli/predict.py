@@ -14,7 +14,8 @@ def predict(
     inputs: options.Inputs,
     out: options.OutFolder,
     labels: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="For a nucleus model: outlines named after the images.")
+        Path | None,
+        typer.Option(metavar="DIR", help="For a nucleus model: outlines named after the images."),
     ] = None,
     pixel_size: options.PixelSizeUm = None,
     settings: options.SettingsFile = None,
@@ -25,4 +26,14 @@ def predict(
 ) -> None:
     """Apply a trained model to images and slides."""
     plan = {"model_paths": (model,), "always_outline": False, "labels": labels, "regions": regions}
-    run_plan(inputs, out, settings, {}, workers, scheduler, pixel_size=pixel_size, geojson=geojson, **plan)
+    run_plan(
+        inputs,
+        out,
+        settings,
+        {},
+        workers,
+        scheduler,
+        pixel_size=pixel_size,
+        geojson=geojson,
+        **plan,
+    )

@@ -15,15 +15,29 @@ DATA_HELP = (
 
 
 def train(
-    kind: Annotated[Literal["images", "nuclei", "pixels"], typer.Argument(help="What to classify.")],
+    kind: Annotated[
+        Literal["images", "nuclei", "pixels"], typer.Argument(help="What to classify.")
+    ],
     data: Annotated[Path, typer.Argument(help=DATA_HELP)],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
-    recipe: Annotated[str | None, typer.Option(metavar="NAME", help="default; paper (images); ga-pca-dt (pixels).")] = None,
-    classifier: Annotated[str | None, typer.Option(metavar="NAME", help="svm, mlp, linear, tree, forest or extra-trees.")] = None,
+    recipe: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="default; paper (images); ga-pca-dt (pixels)."),
+    ] = None,
+    classifier: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="svm, mlp, linear, tree, forest or extra-trees."),
+    ] = None,
     pixel_size: options.PixelSizeUm = None,
-    report: Annotated[Path | None, typer.Option(metavar="FILE.json", help="Write the scores, and a page beside them.")] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.json", help="Write the scores, and a page beside them."),
+    ] = None,
     option: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Any other training setting, such as tune=true.")
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="NAME=VALUE", help="Any other training setting, such as tune=true."
+        ),
     ] = None,
 ) -> None:
     """Train a classifier, and score it on held-out data."""
@@ -31,9 +45,13 @@ def train(
     from napari_histonuclei.classification.report import report_lines, save_report
     from napari_histonuclei.classification.settings import TRAINING_SETTINGS
 
-    values: dict[str, Any] = {name.replace("-", "_"): value for name, _, value in (o.partition("=") for o in option or ())}
+    values: dict[str, Any] = {
+        name.replace("-", "_"): value for name, _, value in (o.partition("=") for o in option or ())
+    }
     with wrong_call():
-        given = {name: value for name, value in (("recipe", recipe), ("classifier", classifier)) if value}
+        given = {
+            name: value for name, value in (("recipe", recipe), ("classifier", classifier)) if value
+        }
         settings = TRAINING_SETTINGS[kind].parse(values | given)
     trainer = getattr(hn, f"train_{kind}")
     with progress_bar("Training") as progress:

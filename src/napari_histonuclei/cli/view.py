@@ -14,7 +14,9 @@ from napari_histonuclei.core.errors import HistonucleiError
 
 
 def view(
-    path: Annotated[Path | None, typer.Argument(metavar="[IMAGE|PROJECT]", exists=True, help="What to open.")] = None,
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[IMAGE|PROJECT]", exists=True, help="What to open.")
+    ] = None,
 ) -> None:
     """Open napari with the docks."""
     if obstacle := _why_no_window():
@@ -23,7 +25,9 @@ def view(
 
 
 def demo(
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the results here, and open no window.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the results here, and open no window.")
+    ] = None,
 ) -> None:
     """Outline a built-in sample: in napari, or with no display, into files."""
     if out is None and not (obstacle := _why_no_window()):
@@ -34,11 +38,15 @@ def demo(
     if out is None:
         say(obstacle)
     out = out or Path("demo")
-    say(f"Outlined {write_demo(out)} nuclei of the synthetic sample. See {out / 'synthetic.overlay.png'}.")
+    say(
+        f"Outlined {write_demo(out)} nuclei of the synthetic sample. See {out / 'synthetic.overlay.png'}."
+    )
 
 
 def _why_no_window() -> str:
-    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+    if sys.platform == "linux" and not (
+        os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    ):
         return "There is no display to open a window on."
     if not (find_spec("PyQt6") or find_spec("PySide6")):
         return "A window needs Qt: pip install PyQt6"

@@ -116,6 +116,14 @@ class ChunkedLabels:
     def highest_id(self) -> int:
         return max((chunk.id_range[1] for chunk in self.chunks.values()), default=0)
 
+    def count(self) -> int:
+        ids = [chunk.extents.ids for chunk in self.chunks.values()]
+        return int(np.count_nonzero(np.diff(np.sort(np.concatenate([[0], *ids])))))
+
+    def bounds(self) -> Window:
+        """The smallest window that holds every label."""
+        return Window.enclosing(self.extents().boxes) if self.chunks else Window(0, 0, 1, 1)
+
     def extents(self, ids: np.ndarray | None = None) -> Extents:
         """Of every nucleus, or of those of the given ids that exist, wherever their parts lie."""
         wanted = None if ids is None else sorted(ids.tolist())

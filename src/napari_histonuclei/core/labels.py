@@ -93,17 +93,19 @@ def merge_extents(parts: list[Extents], wanted: np.ndarray | None = None) -> Ext
     return Extents(ids, total, centroids, np.hstack(corners))
 
 
-def relabel(labels: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+def relabel(
+    labels: np.ndarray, old: np.ndarray, new: np.ndarray, dtype: type = np.uint32
+) -> np.ndarray:
     """Give each id of `old` the matching id of `new`, and clear all others."""
     highest = max(int(labels.max(initial=0)), int(old.max(initial=0)))
-    if highest <= max(labels.size, 2**16):
-        table = np.zeros(highest + 1, np.uint32)
+    if highest <= max(labels.size, 2**22):
+        table: np.ndarray = np.zeros(highest + 1, dtype)
         table[old] = new
         return table[labels]
     order = np.argsort(old)
-    keys, values = np.append(old[order], highest + 1), np.append(new[order], 0).astype(np.uint32)
+    keys, values = np.append(old[order], highest + 1), np.append(new[order], 0)
     places = np.searchsorted(keys, labels)
-    return np.where(keys[places] == labels, values[places], np.uint32(0))
+    return np.where(keys[places] == labels, values[places], 0).astype(dtype)
 
 
 def only(labels: np.ndarray, ids: np.ndarray) -> np.ndarray:

@@ -62,7 +62,9 @@ class Regions:
         return _covers(self.allowed, centroids)
 
     def exclude(self, centroids: np.ndarray) -> np.ndarray:
-        return _covers(self._union([region for region in self.members if region.excluded]), centroids)
+        return _covers(
+            self._union([region for region in self.members if region.excluded]), centroids
+        )
 
     def only_exclusions(self) -> "Regions":
         return Regions([region for region in self.members if region.excluded], self.image_shape)

@@ -76,10 +76,13 @@ class Window(NamedTuple):
     def clipped(self, shape: tuple[int, ...]) -> Window:
         return self.overlap(Window.whole(shape))
 
+    def moved(self, offset: tuple[int, int]) -> Window:
+        down, across = offset
+        return Window(self.top + down, self.left + across, self.bottom + down, self.right + across)
+
     def within(self, outer: Window) -> Window:
         """The same pixels, counted from the corner of `outer`."""
-        top, left = outer.origin
-        return Window(self.top - top, self.left - left, self.bottom - top, self.right - left)
+        return self.moved((-outer.top, -outer.left))
 
     def holds(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         inside_rows = (self.top <= rows) & (rows < self.bottom)

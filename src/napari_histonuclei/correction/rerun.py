@@ -1,15 +1,15 @@
 """Lays a new automatic result under the user's corrections."""
 
 from collections.abc import Callable, Hashable
-from napari_histonuclei.core.regions import Regions
-from napari_histonuclei.segmentation.settings import Settings
-from napari_histonuclei.segmentation.tiles import Candidates
 
 import numpy as np
 
 from napari_histonuclei.core.labels import Extents, count_overlaps, find_extents, only, relabel
+from napari_histonuclei.core.regions import Regions
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.correction.work import Step, Work
+from napari_histonuclei.segmentation.settings import Settings
+from napari_histonuclei.segmentation.tiles import Candidates
 
 SAME_NUCLEUS = 0.4  # the IoU at which a new nucleus takes over an old one's id and class
 
@@ -21,10 +21,14 @@ def rerun_tile(
 
     def in_scope(centroids: np.ndarray) -> np.ndarray:
         inside = tile.core.holds(*centroids.T)
-        return inside & (regions.allow(centroids) | regions.exclude(centroids)) if regions else inside
+        return (
+            inside & (regions.allow(centroids) | regions.exclude(centroids)) if regions else inside
+        )
 
     if len(tile.confidence) or work.labels.copy(tile.core).chunks:
-        work.apply(rerun_step(work, tile.window, *tile.select(settings, regions), in_scope), gesture)
+        work.apply(
+            rerun_step(work, tile.window, *tile.select(settings, regions), in_scope), gesture
+        )
 
 
 def rerun_step(

@@ -9,8 +9,14 @@ APPLICATION = "napari-histonuclei"
 
 
 def autosave_folder() -> Path:
-    return Path(os.environ.get("HISTONUCLEI_HOME") or platformdirs.user_data_dir(APPLICATION)) / "autosave"
+    return (
+        Path(os.environ.get("HISTONUCLEI_HOME") or platformdirs.user_data_dir(APPLICATION))
+        / "autosave"
+    )
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("HISTONUCLEI_HOME") or platformdirs.user_cache_dir(APPLICATION)) / "cache"
+    return (
+        Path(os.environ.get("HISTONUCLEI_HOME") or platformdirs.user_cache_dir(APPLICATION))
+        / "cache"
+    )

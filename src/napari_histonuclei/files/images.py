@@ -1,9 +1,12 @@
 """Opens image files, and writes pictures."""
 
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
+import PIL.Image
 
 from napari_histonuclei.core.colour import to_rgb8, white_level
 from napari_histonuclei.core.errors import HistonucleiError, reading
@@ -31,6 +34,18 @@ def open_image(path: str | PathLike[str], pixel_size: float | None = None) -> Im
     return image.with_pixel_size(pixel_size)
 
 
+def stated_pixel_size(path: Path) -> PixelSize | None:
+    """What the header of a file that another reader opened says, if we can read it."""
+    with suppress(HistonucleiError), reading(path, "an image"):
+        if _is_tiff(path):
+            from napari_histonuclei.files.tiff import read_tiff_pixel_size
+
+            return read_tiff_pixel_size(path)
+        with _open_picture(path) as picture:
+            return _picture_pixel_size(picture)
+    return None
+
+
 def _is_tiff(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(2) in (b"II", b"MM")
@@ -45,36 +60,37 @@ def read_plane(path: Path, indices: bool = False) -> tuple[np.ndarray, PixelSize
     return _read_picture(path, indices)
 
 
-def _read_picture(path: Path, indices: bool) -> tuple[np.ndarray, PixelSize | None]:
-    import PIL.Image
-
+def _open_picture(path: Path) -> PIL.Image.Image:
     PIL.Image.MAX_IMAGE_PIXELS = None  # check_shape holds our own, higher limit
     try:
-        picture = PIL.Image.open(path, formats=("PNG", "JPEG", "BMP"))
+        return PIL.Image.open(path, formats=("PNG", "JPEG", "BMP"))
     except PIL.UnidentifiedImageError as error:
         raise HistonucleiError("not a PNG, JPEG, BMP, TIFF or slide.") from error
-    with picture:
+
+
+def _picture_pixel_size(picture: PIL.Image.Image) -> PixelSize | None:
+    across, down = map(float, picture.info.get("dpi", (0, 0)))
+    return (
+        pixel_size_from_file(MICRONS_PER_INCH / across, MICRONS_PER_INCH / down)
+        if across and down
+        else None
+    )
+
+
+def _read_picture(path: Path, indices: bool) -> tuple[np.ndarray, PixelSize | None]:
+    with _open_picture(path) as picture:
         check_shape((picture.height, picture.width))
         if picture.format == "PNG" and getattr(picture, "is_animated", False):
             raise HistonucleiError("it is a stack of frames. Export one of them.")
-        across, down = picture.info.get("dpi", (0, 0))
-        size = (
-            pixel_size_from_file(MICRONS_PER_INCH / across, MICRONS_PER_INCH / down)
-            if across and down
-            else None
-        )
+        size = _picture_pixel_size(picture)
         if picture.mode == "L" or (indices and picture.mode in ("P", "1")):
             return np.array(picture), size
         if picture.format == "PNG":  # Pillow would drop the low half of 16-bit colour
-            import imagecodecs
-
             return imagecodecs.png_decode(path.read_bytes()), size
         return np.array(picture.convert("RGBA" if picture.has_transparency_data else "RGB")), size
 
 
 def write_picture(path: Path, pixels: np.ndarray) -> None:
     """Write 8-bit grey or RGB pixels as a PNG."""
-    import PIL.Image
-
     with atomic_file(path) as file:
         PIL.Image.fromarray(pixels).save(file, "PNG", compress_level=1)

@@ -26,7 +26,9 @@ def images_in(folder: Path, deep: bool = False) -> list[Path]:
     found = list_files(folder, IMAGE_SUFFIXES)
     images = [path for path in found if not path.stem.endswith(OUTPUT_ENDINGS)]
     # A folder of DICOM files is one slide, which any of them opens.
-    images = [path for path in images if path.suffix.lower() != ".dcm"] + list_files(folder, [".dcm"])[:1]
+    images = [path for path in images if path.suffix.lower() != ".dcm"] + list_files(
+        folder, [".dcm"]
+    )[:1]
     if deep or not images:
         images += [image for child in subfolders(folder) for image in images_in(child, deep)]
     return images

@@ -25,13 +25,19 @@ def read_label_table(
             raise HistonucleiError(f"tables are read up to {MAX_BYTES // 10**6} MB.")
         text = str(from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best())
         for separator in ",;\t|":
-            reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+            reader = csv.reader(
+                io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True
+            )
             for _, cells in zip(range(TITLE_ROWS), reader, strict=False):
                 header = [_column_name(cell) for cell in cells]
                 if set(required) <= set(header):
                     places = _places(header, (*required, *optional))
                     rows = [(reader.line_num, _cells(row, places)) for row in reader]
-                    return [(n, row) for n, row in rows if any(row.values()) and [*map(_column_name, row.values())] != [*row]]
+                    return [
+                        (n, row)
+                        for n, row in rows
+                        if any(row.values()) and [*map(_column_name, row.values())] != [*row]
+                    ]
         raise HistonucleiError(f"no header row has the columns {' and '.join(required)}.")
 
 

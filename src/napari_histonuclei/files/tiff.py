@@ -79,6 +79,11 @@ def plane_shape(series: Any) -> tuple[int, ...]:
     return (height, width) if channels == 1 else (height, width, channels)
 
 
+def read_tiff_pixel_size(path: Path) -> PixelSize | None:
+    with tifffile.TiffFile(path) as tiff:
+        return tiff_pixel_size(tiff)
+
+
 def tiff_pixel_size(tiff: tifffile.TiffFile) -> PixelSize | None:
     """From OME's metadata, Aperio's description, or the resolution tags, in that order."""
     if tiff.is_ome:

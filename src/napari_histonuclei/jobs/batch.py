@@ -31,7 +31,11 @@ class Outcome:
 
 
 def run_batch(
-    inputs: Sequence[Path], out: Path, plan: Plan, workers: Workers = LOCAL, progress: Progress = silent
+    inputs: Sequence[Path],
+    out: Path,
+    plan: Plan,
+    workers: Workers = LOCAL,
+    progress: Progress = silent,
 ) -> Iterator[Outcome]:
     """Yield each input's outcome as it finishes. The summary is written even if the run is stopped."""
     plan.check()
@@ -46,7 +50,11 @@ def run_batch(
             try:
                 status = _process(image, entry, ledger, plan, workers, step)
             except (HistonucleiError, MemoryError) as error:
-                message = str(error) if isinstance(error, HistonucleiError) else f"{image}: too large for this computer's memory."
+                message = (
+                    str(error)
+                    if isinstance(error, HistonucleiError)
+                    else f"{image}: too large for this computer's memory."
+                )
                 unfinished[entry.source] = "failed", message
                 yield Outcome(image, entry.name, "failed", message)
             else:
@@ -85,9 +93,13 @@ def _process(
         ledger.record(entry)
 
     entry.signature = ""
-    entry.outputs = {name: mark for name, mark in entry.outputs.items() if (ledger.out / name).exists()}
+    entry.outputs = {
+        name: mark for name, mark in entry.outputs.items() if (ledger.out / name).exists()
+    }
     tiles = ledger.tiles_folder(entry, signature) if image.is_slide else None
-    job = ImageJob(image, plan, lambda end: ledger.out / f"{entry.name}{end}", written, tiles, workers, project)
+    job = ImageJob(
+        image, plan, lambda end: ledger.out / f"{entry.name}{end}", written, tiles, workers, project
+    )
     job.run(regions_file, labels_file, progress)
     entry.signature, entry.summary, entry.prediction = signature, job.summary, job.prediction
     ledger.record(entry)
@@ -113,7 +125,16 @@ def _write_summaries(ledger: Ledger, unfinished: dict[str, tuple[str, str]]) -> 
         status, message = unfinished.get(source, ("done" if entry.signature else "not done", ""))
         figures = entry.summary if status == "done" else {}
         image = Path(source).name
-        summary.append({"image": image, "name": entry.name, "status": status, **figures, "message": message, "path": source})
+        summary.append(
+            {
+                "image": image,
+                "name": entry.name,
+                "status": status,
+                **figures,
+                "message": message,
+                "path": source,
+            }
+        )
         if status == "done" and entry.prediction:
             predictions.append({"image": image, **entry.prediction, "path": source})
     for name, rows in (("summary.csv", summary), ("predictions.csv", predictions)):

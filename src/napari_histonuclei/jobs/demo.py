@@ -20,5 +20,7 @@ def write_demo(out: Path) -> int:
     write_picture(out / "synthetic.png", image.read())
     write_labels(out / "synthetic.labels.tif", nuclei.labels, image.known_um)
     write_table(out / "synthetic.nuclei.csv", measure(image, nuclei))
-    write_picture(out / "synthetic.overlay.png", draw_outlines(image.read(), np.asarray(nuclei.labels)))
+    write_picture(
+        out / "synthetic.overlay.png", draw_outlines(image.read(), np.asarray(nuclei.labels))
+    )
     return len(nuclei)

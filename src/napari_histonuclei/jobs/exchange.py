@@ -34,6 +34,7 @@ def convert(source: Path, target: Path, image: Image | None = None) -> None:
 
 def pair_files(truth: Path, predicted: Path) -> list[tuple[Path, Path | None]]:
     """Each truth file with the prediction of its name, if there is one."""
+
     # Label images go last, so that they win over a GeoJSON of the same nuclei.
     def by_name(folder: Path) -> dict[str, Path]:
         return files_by_name(folder, (".geojson", ".xml")) | files_by_name(folder, LABEL_SUFFIXES)
@@ -54,12 +55,18 @@ def score_files(truth: Path, predicted: Path | None) -> dict[str, float | None]:
     if predicted is None:
         raise HistonucleiError(f"{truth}: there is no prediction of that name.")
     # Annotations do not state the image's size, so a label image is read first where there is one.
-    first, second = sorted((truth, predicted), key=lambda p: p.suffix.lower() in ANNOTATION_SUFFIXES)
+    first, second = sorted(
+        (truth, predicted), key=lambda p: p.suffix.lower() in ANNOTATION_SUFFIXES
+    )
     labels = {first: np.asarray(read_nuclei(first).labels)}
     is_sized = first.suffix.lower() not in ANNOTATION_SUFFIXES
-    labels[second] = np.asarray(read_nuclei(second, labels[first].shape if is_sized else None).labels)
+    labels[second] = np.asarray(
+        read_nuclei(second, labels[first].shape if is_sized else None).labels
+    )
     size = np.max([values.shape for values in labels.values()], axis=0)
-    return score(*(np.pad(labels[p], [(0, n) for n in size - labels[p].shape]) for p in (truth, predicted)))
+    return score(
+        *(np.pad(labels[p], [(0, n) for n in size - labels[p].shape]) for p in (truth, predicted))
+    )
 
 
 def mean_scores(scores: list[dict[str, float | None]]) -> dict[str, float | None]:

@@ -61,7 +61,11 @@ class Ledger:
         """Labels that someone changed after we wrote them."""
         for name, written in entry.outputs.items():
             path = self.out / name
-            if Path(name).stem.endswith(".labels") and path.exists() and fingerprint(path) != written:
+            if (
+                Path(name).stem.endswith(".labels")
+                and path.exists()
+                and fingerprint(path) != written
+            ):
                 return path
         return None
 

@@ -51,10 +51,20 @@ class ImageJob:
     def run(self, regions_file: Path | None, labels_file: Path | None, progress: Progress) -> None:
         models = self.plan.models
         outlines = self.plan.always_outline or "nuclei" in models
-        wanted = {"images": "images" in models, "pixels": "pixels" in models, "outline": outlines, "table": outlines}
+        wanted = {
+            "images": "images" in models,
+            "pixels": "pixels" in models,
+            "outline": outlines,
+            "table": outlines,
+        }
         steps = [name for name, is_wanted in wanted.items() if is_wanted]
-        bars = {name: portion(progress, n / len(steps), (n + 1) / len(steps)) for n, name in enumerate(steps)}
-        members: list[Region] = [r for r in self.project.regions if not r.predicted] if self.project else []
+        bars = {
+            name: portion(progress, n / len(steps), (n + 1) / len(steps))
+            for n, name in enumerate(steps)
+        }
+        members: list[Region] = (
+            [r for r in self.project.regions if not r.predicted] if self.project else []
+        )
         if regions_file and not members:
             from napari_histonuclei.files.annotations import read_regions
 
@@ -69,7 +79,9 @@ class ImageJob:
                 from napari_histonuclei.core.regions import Regions
 
                 regions = Regions(members, self.image.shape)
-            self._report(self._nuclei(labels_file, regions, bars["outline"]), regions, bars["table"])
+            self._report(
+                self._nuclei(labels_file, regions, bars["outline"]), regions, bars["table"]
+            )
 
     def _write(self, ending: str, writer: Callable[..., None], *contents: Any) -> None:
         writer(self.output(ending), *contents)
@@ -91,12 +103,16 @@ class ImageJob:
         from napari_histonuclei.classification.pixels.predict import classify_pixels
 
         result = classify_pixels(self.plan.models["pixels"], self.image, self.workers, progress)
-        self._write(f".classes{self._labels_suffix}", write_labels, result.mask, self.image.known_um)
+        self._write(
+            f".classes{self._labels_suffix}", write_labels, result.mask, self.image.known_um
+        )
         areas = {f"{name}_area_mpx": area / 1e6 for name, area in result.areas_px2.items()}
         self.summary |= in_units(areas, self.image.known_um)
         return result.regions(self.plan.within) if as_regions else []
 
-    def _nuclei(self, labels_file: Path | None, regions: Regions | None, progress: Progress) -> Nuclei:
+    def _nuclei(
+        self, labels_file: Path | None, regions: Regions | None, progress: Progress
+    ) -> Nuclei:
         if labels_file:
             from napari_histonuclei.files.annotations import read_nuclei
 
@@ -117,12 +133,18 @@ class ImageJob:
             work = Work(self.project.state)
             for tile in found:
                 rerun_tile(work, tile, settings, regions, gesture="run")
-            nuclei = replace(self.project.nuclei, pixel_size=outliner.pixel_size, classes=work.state.classes)
-        self._write(f".labels{self._labels_suffix}", write_labels, nuclei.labels, self.image.known_um)
+            nuclei = replace(
+                self.project.nuclei, pixel_size=outliner.pixel_size, classes=work.state.classes
+            )
+        self._write(
+            f".labels{self._labels_suffix}", write_labels, nuclei.labels, self.image.known_um
+        )
         if self.plan.save_stages:
             from napari_histonuclei.jobs.stage_pictures import save_stage_pictures
 
-            save_stage_pictures(self.output(".stages"), self.image, outliner.pixel_size, settings, nuclei.labels)
+            save_stage_pictures(
+                self.output(".stages"), self.image, outliner.pixel_size, settings, nuclei.labels
+            )
         return nuclei
 
     def _report(self, nuclei: Nuclei, regions: Regions | None, progress: Progress) -> None:
@@ -136,18 +158,36 @@ class ImageJob:
             from napari_histonuclei.classification.nuclei.predict import classify_parts
 
             total, rest = len(table.brief["label"]), portion(progress, 0.5, 0.95)
-            classes = classify_parts(model, image, nuclei.labels, table, total, self.workers, rest) | classes
+            classes = (
+                classify_parts(model, image, nuclei.labels, table, total, self.workers, rest)
+                | classes
+            )
 
         def parts() -> Iterator[pd.DataFrame]:
             return (to_table(part, image.known_um, classes, regions, bool(model)) for part in table)
 
         self._write(".nuclei.csv", write_table, parts())
         if self.plan.geojson:
-            from napari_histonuclei.files.geojson import nucleus_features, region_feature, write_geojson
+            from napari_histonuclei.files.geojson import (
+                nucleus_features,
+                region_feature,
+                write_geojson,
+            )
 
             drawn = map(region_feature, regions.members if regions else ())
-            self._write(".geojson", write_geojson, image.shape, nucleus_features(nuclei.labels, classes, parts()), drawn)
-        figures = summarise(to_table(table.brief, image.known_um, classes, regions), image.shape, image.known_um, regions)
+            self._write(
+                ".geojson",
+                write_geojson,
+                image.shape,
+                nucleus_features(nuclei.labels, classes, parts()),
+                drawn,
+            )
+        figures = summarise(
+            to_table(table.brief, image.known_um, classes, regions),
+            image.shape,
+            image.known_um,
+            regions,
+        )
         if len(figures) > 1:
             self._write(".summary.csv", write_table, figures)
         size, whole = nuclei.pixel_size, figures[figures["region"] == EVERYTHING].to_dict("records")

@@ -54,7 +54,11 @@ class Plan:
         """Raise for what would make every image fail."""
         known = self.models["pixels"].about.classes if "pixels" in self.models else []
         for name in set(self.within) - set(known):
-            choice = f"The pixel model's are {', '.join(known)}." if known else "No pixel model is given."
+            choice = (
+                f"The pixel model's are {', '.join(known)}."
+                if known
+                else "No pixel model is given."
+            )
             raise HistonucleiError(f"There is no tissue class '{name}'. {choice}")
         for path in (self.regions, self.labels):
             if path is not None and not path.exists():

@@ -31,7 +31,7 @@ class StreamedTable:
         progress: Progress,
     ) -> None:
         extents = extents_of(labels)
-        measurer = Measurer.of(image, labels, extents, chromatin)
+        measurer = Measurer.of(image, labels, chromatin)
         self._shelf = Shelf(folder, measurer, measurer.batches(labels, extents), workers, progress)
         nothing = {name: no_columns()[name] for name in _GATHERED}
         gathered = join_columns([nothing, *self._shelf.gather(_GATHERED)])

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from napari_histonuclei.core.chunked import SIDE, Excerpt, Labels, window_of
+from napari_histonuclei.core.chunked import SIDE, Excerpt, Labels
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.labels import Extents, find_extents
@@ -18,12 +18,11 @@ from napari_histonuclei.measurement.pixels import NucleusPixels
 from napari_histonuclei.measurement.shape import measure_shape
 from napari_histonuclei.measurement.staining import cytoplasm_rings, measure_staining
 from napari_histonuclei.measurement.texture import measure_texture
-from napari_histonuclei.stains.chromatin import ChromatinSettings, chromatin_threshold
+from napari_histonuclei.stains.chromatin import ChromatinSettings, image_threshold
 from napari_histonuclei.stains.separation import to_grey
 
 RING_UM = 3
 ASSUMED_UM = 0.25  # sets the ring's width and the neighbourhood's radius where no size is known
-THRESHOLD_TILES = 64  # the most that the chromatin threshold is taken from
 
 Columns = dict[str, np.ndarray]
 
@@ -45,20 +44,13 @@ class Measurer:
     chromatin_threshold: int
 
     @classmethod
-    def of(
-        cls, image: Image, labels: Labels, extents: Extents, settings: ChromatinSettings
-    ) -> Measurer:
+    def of(cls, image: Image, labels: Labels, settings: ChromatinSettings) -> Measurer:
         if labels.shape != image.shape:
             raise HistonucleiError(
                 f"{image.title} is {image.shape[1]} × {image.shape[0]} pixels, but its labels are "
                 f"{labels.shape[1]} × {labels.shape[0]}."
             )
-        keys = np.unique(extents.centroids.astype(int) // SIDE, axis=0).tolist()
-        nuclear = [np.zeros(0, np.uint8)]
-        for key in keys[:: len(keys) // THRESHOLD_TILES + 1]:
-            tile = window_of(key).clipped(image.shape)
-            nuclear.append(to_grey(image.read(tile))[labels[tile.slices] > 0])
-        return cls(image, chromatin_threshold(np.concatenate(nuclear), settings))
+        return cls(image, image_threshold(image, labels, settings))
 
     @property
     def scale_um(self) -> float:

@@ -50,7 +50,7 @@ def measure_all(
 ) -> tuple[Measurer, Columns]:
     """Every column in pixels, with the measurer that can bring them up to date after an edit."""
     extents = extents_of(labels)
-    measurer = Measurer.of(image, labels, extents, chromatin or ChromatinSettings())
+    measurer = Measurer.of(image, labels, chromatin or ChromatinSettings())
     columns = measurer.measure(labels, extents, workers, progress)
     return measurer, columns | measure_neighbourhood(columns, measurer.scale_um)
 

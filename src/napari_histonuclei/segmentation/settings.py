@@ -40,6 +40,11 @@ class Settings(SettingsModel):
     )
     stages: StageSettings = StageSettings()
 
+    @property
+    def selection(self) -> tuple[float, float, float]:
+        """The settings that only pick among the candidates."""
+        return self.sensitivity, self.min_diameter_um, self.max_diameter_um
+
     @model_validator(mode="after")
     def _check_size_range(self) -> Self:
         if self.min_diameter_um > self.max_diameter_um:

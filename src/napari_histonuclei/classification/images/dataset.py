@@ -93,7 +93,9 @@ def tidy_cases(
             "Give it one, or say that each such image is from another patient."
         )
     return [
-        replace(case, class_name=spellings[_key(case.class_name)].most_common(1)[0][0], patient=patient)
+        replace(
+            case, class_name=spellings[_key(case.class_name)].most_common(1)[0][0], patient=patient
+        )
         for case, patient in zip(cases, patients, strict=True)
     ]
 
@@ -108,7 +110,9 @@ def _patient(case: Case, pattern: str | None) -> str | None:
         try:
             found = re.search(pattern, name)
         except re.error as error:
-            raise HistonucleiError(f"The patient pattern is no regular expression: {error}.") from error
+            raise HistonucleiError(
+                f"The patient pattern is no regular expression: {error}."
+            ) from error
         if not found:
             raise HistonucleiError(f"The patient pattern does not match {case.title}.")
         return _key(found[found.lastindex or 0])

@@ -16,7 +16,11 @@ PENALTIES = (0.25, 1, 4)  # times 1 / N
 
 
 def objective(
-    weights: np.ndarray, differences: np.ndarray, same: np.ndarray, allowed: np.ndarray, penalty: float
+    weights: np.ndarray,
+    differences: np.ndarray,
+    same: np.ndarray,
+    allowed: np.ndarray,
+    penalty: float,
 ) -> tuple[float, np.ndarray]:
     """Eq. 9 and its gradient, with σ = 1.
 
@@ -36,7 +40,9 @@ class NeighbourhoodSelector(SelectorMixin, BaseEstimator):
     neighbours come from other groups, so that an image is never judged by its own copy.
     """
 
-    def __init__(self, count: int = 20, candidates: int | None = None, random_state: int = 0) -> None:
+    def __init__(
+        self, count: int = 20, candidates: int | None = None, random_state: int = 0
+    ) -> None:
         self.count, self.candidates, self.random_state = count, candidates, random_state
 
     def fit(self, X: Any, y: Any, groups: np.ndarray | None = None) -> Self:
@@ -61,7 +67,9 @@ class NeighbourhoodSelector(SelectorMixin, BaseEstimator):
             total = 0.0
             for train, test in grouped_folds(y, groups, 3, self.random_state):
                 pairs = np.ix_(test, train)
-                total += objective(learn(train, penalty), differences[pairs], same[pairs], allowed[pairs], 0)[0]
+                total += objective(
+                    learn(train, penalty), differences[pairs], same[pairs], allowed[pairs], 0
+                )[0]
             return total
 
         self.penalty_ = max(PENALTIES, key=held_out_accuracy)

@@ -14,7 +14,9 @@ CODEBOOK_SAMPLES = 20_000
 
 def describe(grey: np.ndarray) -> np.ndarray:
     """SIFT descriptors, (key points, 128), in 8 bits."""
-    descriptors = cv2.SIFT.create(KEY_POINTS, contrastThreshold=0.02).detectAndCompute(grey, None)[1]
+    descriptors = cv2.SIFT.create(KEY_POINTS, contrastThreshold=0.02).detectAndCompute(grey, None)[
+        1
+    ]
     return np.zeros((0, 128), np.uint8) if descriptors is None else descriptors.astype(np.uint8)
 
 

@@ -30,7 +30,9 @@ def gabor(grey: np.ndarray, degrees: int, wavelength: int, octaves: int) -> np.n
 
 def _gradient(grey: np.ndarray, smoothing: tuple[int, ...]) -> np.ndarray:
     along, across = np.array([-1.0, 0, 1]), np.array(smoothing) / sum(smoothing)
-    return cv2.magnitude(cv2.sepFilter2D(grey, -1, along, across), cv2.sepFilter2D(grey, -1, across, along))
+    return cv2.magnitude(
+        cv2.sepFilter2D(grey, -1, along, across), cv2.sepFilter2D(grey, -1, across, along)
+    )
 
 
 def _roberts(grey: np.ndarray) -> np.ndarray:
@@ -69,6 +71,8 @@ def filter_names(families: Sequence[str]) -> list[str]:
 def apply_filters(rgb: np.ndarray, names: Sequence[str]) -> list[np.ndarray]:
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
     return [
-        FILTERS[name](grey) if name in FILTERS else cv2.GaussianBlur(rgb[..., COLOURS[name]] - grey, (19, 19), 3)
+        FILTERS[name](grey)
+        if name in FILTERS
+        else cv2.GaussianBlur(rgb[..., COLOURS[name]] - grey, (19, 19), 3)
         for name in names
     ]

@@ -62,7 +62,9 @@ class GeneticSelector(SelectorMixin, BaseEstimator):
         def fitness(genes: tuple[bool, ...]) -> float:
             if not any(genes):
                 return 0
-            tree = DecisionTreeClassifier(max_depth=6, min_samples_leaf=10, class_weight="balanced", random_state=0)
+            tree = DecisionTreeClassifier(
+                max_depth=6, min_samples_leaf=10, class_weight="balanced", random_state=0
+            )
             chosen = X[:, list(genes)]
             guesses = [tree.fit(chosen[a], y[a]).predict(chosen[b]) for a, b in folds]
             return balanced_score(truth, np.concatenate(guesses))
@@ -80,7 +82,10 @@ class GeneticSelector(SelectorMixin, BaseEstimator):
         toolbox = base.Toolbox()
         toolbox.register("mate", tools.cxUniform, indpb=0.5)
         toolbox.register("mutate", tools.mutFlipBit, indpb=0.05)
-        genomes = [Genome([random.random() < 0.5 for _ in range(length)]) for _ in range(self.population - 1)]
+        genomes = [
+            Genome([random.random() < 0.5 for _ in range(length)])
+            for _ in range(self.population - 1)
+        ]
         genomes.append(Genome([True] * length))
         best = tools.HallOfFame(1)
         self.history_: list[tuple[float, float]] = []  # each generation's best so far, and its mean
@@ -94,7 +99,10 @@ class GeneticSelector(SelectorMixin, BaseEstimator):
             if self.on_generation:
                 self.on_generation(self)
             parents = tools.selTournament(genomes, len(genomes) - 1, TOURNAMENT)
-            genomes = [toolbox.clone(best[0]), *algorithms.varAnd(parents, toolbox, CROSSOVER, MUTATION)]
+            genomes = [
+                toolbox.clone(best[0]),
+                *algorithms.varAnd(parents, toolbox, CROSSOVER, MUTATION),
+            ]
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)

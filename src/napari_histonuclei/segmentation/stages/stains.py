@@ -85,8 +85,3 @@ def separate_stains(rgb: np.ndarray, model: StainModel, settings: StainSettings)
     gain = settings.darkest_haematoxylin / model.strongest_haematoxylin
     preprocessed = mix(np.dstack([haematoxylin * gain, eosin * (gain * settings.eosin_share)]))
     return Stains(haematoxylin, eosin, preprocessed)
-
-
-def localize(preprocessed: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The paper's localized image: the preprocessed one, black outside the nuclei."""
-    return preprocessed * (labels > 0)[..., None]

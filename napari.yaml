@@ -1,0 +1,1 @@
+src/napari_histonuclei/napari.yaml

@@ -1,0 +1,110 @@
+"""Layers that show something about an image. They update in place, and stay lined up with it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from napari.layers import Layer
+
+from napari_histonuclei.plugin.layers import DERIVED, place, placement
+
+TRANSFORM_EVENTS = ("scale", "translate", "rotate", "shear", "affine", "units")
+
+
+@dataclass
+class _Shown:
+    layer: Layer
+    origin: tuple[float, float]
+    step: float
+
+
+class DerivedLayers:
+    """By role, such as "seeds". One that the user removed is made again when it is next shown."""
+
+    def __init__(self, viewer: Any, base: Layer) -> None:
+        self._viewer, self._base = viewer, base
+        self._shown: dict[str, _Shown] = {}
+        self.is_updating = False  # so that listeners can tell our changes from the user's
+        for name in TRANSFORM_EVENTS:
+            getattr(base.events, name).connect(self._follow_base)
+
+    def get(self, role: str) -> Any:
+        shown = self._shown.get(role)
+        return shown.layer if shown and shown.layer in self._viewer.layers else None
+
+    def adopt(self, role: str, layer: Layer) -> None:
+        self._shown[role] = _Shown(layer, (0, 0), 1)
+
+    def show(
+        self,
+        role: str,
+        kind: str,
+        data: Any,
+        origin: tuple[float, float] = (0, 0),
+        step: float = 1,
+        is_input: bool = False,
+        **options: Any,
+    ) -> Any:
+        """`options` apply only when the layer is made, so the user's own choices hold."""
+        layer, where = self.get(role), placement(self._base, origin, step)
+        self.is_updating = True
+        try:
+            if layer is None:
+                contour, selected = options.pop("contour", 0), list(self._viewer.layers.selection)
+                options = {"name": role, "metadata": {} if is_input else {DERIVED: True}} | options
+                layer = Layer.create(data, options | where, kind)
+                if contour:
+                    layer.contour = contour
+                self._shown[role] = _Shown(layer, origin, step)
+                self._viewer.layers.append(layer)
+                if not is_input and selected:
+                    self._viewer.layers.selection = selected
+            else:
+                self._shown[role] = _Shown(layer, origin, step)
+                if layer.data is not data:
+                    layer.data = data
+                place(layer, where)
+        finally:
+            self.is_updating = False
+        return layer
+
+    def set_visible(self, role: str, visible: bool) -> None:
+        if (layer := self.get(role)) is not None and layer.visible != visible:
+            layer.visible = visible
+
+    def remove(self, *roles: str) -> None:
+        for role in roles:
+            layer = self.get(role)
+            self._shown.pop(role, None)
+            if layer is not None:
+                self._viewer.layers.remove(layer)
+
+    def remove_all_but(self, kept: str) -> None:
+        self.remove(*(role for role in self._shown if role != kept))
+
+    def _follow_base(self) -> None:
+        for shown in self._shown.values():
+            if shown.layer is not self._base:
+                place(shown.layer, placement(self._base, shown.origin, shown.step))
+
+
+def repaint(layer: Any, slices: tuple[slice, slice], values: np.ndarray) -> None:
+    """Change part of a Labels layer, redrawing only that part."""
+    current = np.asarray(layer.data[slices])
+    changed = current != values
+    if not changed.any():
+        return
+    top, left = slices[0].start, slices[1].start
+    if layer.contour and isinstance(layer.data, np.ndarray):
+        # Outlines are redrawn in the box around the pixels that are set, so two corners will do.
+        current[:] = values
+        corners = np.array([top, slices[0].stop - 1]), np.array([left, slices[1].stop - 1])
+        wanted = layer.data[corners]
+        layer.data[corners] = wanted ^ 1
+        layer.data_setitem(corners, wanted)
+    elif np.count_nonzero(changed) > 100_000 and isinstance(layer.data, np.ndarray):
+        current[:] = values
+        layer.refresh(extent=False)
+    else:
+        rows, columns = np.nonzero(changed)
+        layer.data_setitem((rows + top, columns + left), values[changed].astype(current.dtype))

@@ -1,0 +1,218 @@
+"""The Measure dock."""
+
+from functools import partial
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QTabWidget, QTextBrowser
+
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.image import check_shape
+from napari_histonuclei.core.progress import Progress
+from napari_histonuclei.core.window import Window
+from napari_histonuclei.files.annotations import ANNOTATION_SUFFIXES
+from napari_histonuclei.files.labels import LABEL_SUFFIXES
+from napari_histonuclei.jobs.export import export_nuclei
+from napari_histonuclei.measurement.live_table import LiveTable
+from napari_histonuclei.measurement.scores import SCORE_TITLES, Comparison
+from napari_histonuclei.measurement.summary import summarise
+from napari_histonuclei.plugin.colouring import label_colormap
+from napari_histonuclei.plugin.importing import import_nuclei
+from napari_histonuclei.plugin.layers import is_labels
+from napari_histonuclei.plugin.session import Session
+from napari_histonuclei.plugin.task import Task, delay
+from napari_histonuclei.plugin.widgets import dialogs
+from napari_histonuclei.plugin.widgets.distribution import Distribution
+from napari_histonuclei.plugin.widgets.dock import Dock
+from napari_histonuclei.plugin.widgets.layout import choice, fill, form_layout, note, panel, row
+from napari_histonuclei.plugin.widgets.nucleus_table import NucleusTable
+
+VERDICTS = {"matched": "#00c853", "missed": "#2979ff", "spurious": "#ff1744"}
+
+
+class MeasureDock(Dock):
+    works_on = "Nuclei"
+    first_step = "Outline nuclei in the Segment dock first, or import them."
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.table = NucleusTable()
+        self.distribution = Distribution(self, self.table.rows)
+        self.summary, self.truth, self.scores = QTextBrowser(), choice(), note()
+        self.tabs = QTabWidget()
+        self.tabs.addTab(panel(self.table, self.distribution), "Table")
+        self.tabs.addTab(
+            panel(
+                self.summary,
+                self.button("Export summary…", lambda: self._ask_export(".summary.csv")),
+            ),
+            "Summary",
+        )
+        self.tabs.addTab(
+            panel(
+                form_layout(Truth=self.truth),
+                self.button("Score", self.score),
+                self.scores,
+                stretch=True,
+            ),
+            "Score",
+        )
+        self._summarising = Task(self)
+        self._settled = delay(self, self._show_figures, 150)
+        fill(
+            self.top.layout(),
+            self.button("Import nuclei…", self._ask_import, "Labels, QuPath GeoJSON, XML or dots"),
+        )
+        exports = {"CSV…": ".nuclei.csv", "QuPath…": ".geojson", "Labels…": ".labels.tif"}
+        buttons = (
+            self.button(text, partial(self._ask_export, end)) for text, end in exports.items()
+        )
+        fill(self.body.layout(), self.tabs, row("Export", *buttons))
+        self.tabs.currentChanged.connect(self._show_figures)
+        self.refresh_layers()
+
+    def refresh_layers(self) -> None:
+        super().refresh_layers()
+        own, chosen = self.session.view.layer if self.session else None, self.truth.currentText()
+        self.truth.clear()
+        self.truth.addItems([x.name for x in self.viewer.layers if is_labels(x) and x is not own])
+        self.truth.setCurrentText(chosen)
+
+    def on_session(self, session: Session | None) -> None:
+        self.table.show_session(session)
+        self._show_figures()
+        if session:
+            self.watch(session.measuring.task)
+            for signal in (session.measuring.measured, session.reclassed, session.regions.changed):
+                self.follow(signal, self._on_change)
+            QTimer.singleShot(0, self.refresh_layers)
+            session.require_image()
+            session.measuring.request()
+
+    def closed(self) -> None:
+        super().closed()
+        self.table.show_session(None)
+
+    def export(self, path: Path, is_summary: bool = False) -> None:
+        session = self.require_session()
+        session.require_image()
+        session.view.take_strokes(everywhere=True)
+
+        def write(table: LiveTable) -> None:
+            project, make_table = session.to_project(), session.table_maker(table)
+
+            def job(_: Progress) -> None:
+                export_nuclei(path, project, make_table(), is_summary)
+
+            self.saving.start("Exporting", job, on_done=lambda: self.say(f"Wrote {path.name}."))
+
+        session.measuring.request(write)
+
+    def import_nuclei(self, path: Path) -> None:
+        import_nuclei(self, path)
+
+    def score(self) -> None:
+        session = self.require_session()
+        if not self.truth.currentText():
+            raise HistonucleiError(
+                "Scoring needs a second Labels layer, with the true nuclei. Import one."
+            )
+        sides = self.workspace.session_of(self.viewer.layers[self.truth.currentText()]), session
+        truth, predicted = (side.work.labels.copy() for side in sides)
+        window = Window.whole(predicted.shape)
+        if truth.shape == predicted.shape and session.image.is_slide:
+            window = truth.bounds()  # a slide's truth covers a small part of it
+            check_shape(window.shape)
+
+        def job(_: Progress) -> tuple[dict[str, float | None], np.ndarray]:
+            sized = (
+                x[window.slices] if truth.shape == predicted.shape else x
+                for x in (truth, predicted)
+            )
+            comparison = Comparison.of(*sized)
+            return comparison.scores(), comparison.verdicts()
+
+        def show(result: tuple[dict[str, float | None], np.ndarray]) -> None:
+            lines = [
+                f"{SCORE_TITLES[key]}: " + ("none" if v is None else f"{v:.3f}")
+                for key, v in result[0].items()
+            ]
+            self.scores.setText(
+                "\n".join([*lines, "", "Green nuclei are matched, blue missed and red spurious."])
+            )
+            session.derived.show(
+                "matches",
+                "labels",
+                result[1],
+                window.origin,
+                colormap=label_colormap(VERDICTS.values()),
+                opacity=0.5,
+            )
+
+        self.task.start("Scoring", job, show)
+
+    def _on_change(self) -> None:
+        self.table.rows.refresh()
+        self._settled.start()
+
+    def _show_figures(self) -> None:
+        self.distribution.refresh()
+        session = self.session
+        table = session and session.measuring.table
+        if not session or table is None:
+            self.summary.clear()
+        elif self.tabs.currentIndex() == 1:
+            make_table, image, regions = (
+                session.table_maker(table),
+                session.image,
+                session.regions.current,
+            )
+            self._summarising.start(
+                "Summarising",
+                lambda _: _html(summarise(make_table(), image.shape, image.known_um, regions)),
+                self.summary.setHtml,
+            )
+
+    def _ask_export(self, ending: str) -> None:
+        session = self.require_session()
+        ending = ending.replace(".tif", ".zarr") if session.image.is_slide else ending
+        if path := dialogs.ask_target(
+            self, "Results", session.image.name + ending, Path(ending).suffix or ending
+        ):
+            self.export(path, ending == ".summary.csv")
+
+    def _ask_import(self) -> None:
+        if path := dialogs.ask_file(
+            self, "Labels and annotations", *LABEL_SUFFIXES, *ANNOTATION_SUFFIXES
+        ):
+            self.import_nuclei(path)
+
+
+def _html(summary: pd.DataFrame) -> str:
+    """The whole image's figures, then a short row for each region and class."""
+
+    def number(value: float) -> str:
+        return "" if pd.isna(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+    whole = "".join(
+        f"<tr><td>{name}</td><td align=right>{number(value)}</td></tr>"
+        for name, value in summary.iloc[0, 2:].items()
+    )
+    short = summary.iloc[:, :5]
+    titles = "".join(f"<th align=left>{name.replace('density_', '')}</th>" for name in short)
+    rows = "".join(
+        "<tr>"
+        + "".join(f"<td>{escape(v) if isinstance(v, str) else number(v)}</td>" for v in values)
+        + "</tr>"
+        for values in short.itertuples(index=False)
+    )
+    parts = (
+        f"<br><table cellpadding=2 width=100%><tr>{titles}</tr>{rows}</table>"
+        if len(summary) > 1
+        else ""
+    )
+    return f"<table cellpadding=2 width=100%>{whole}</table>{parts}"

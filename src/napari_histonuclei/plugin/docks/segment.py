@@ -1,0 +1,158 @@
+"""The Segment dock."""
+
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtWidgets import QLineEdit
+
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.pixel_size import PixelSize
+from napari_histonuclei.files.annotations import ANNOTATION_SUFFIXES, read_regions
+from napari_histonuclei.plugin.outlining import Scope
+from napari_histonuclei.plugin.session import Session
+from napari_histonuclei.plugin.task import delay
+from napari_histonuclei.plugin.widgets import dialogs
+from napari_histonuclei.plugin.widgets.dock import Dock
+from napari_histonuclei.plugin.widgets.forms import SettingsForm
+from napari_histonuclei.plugin.widgets.layout import choice, fill, form_layout, heading, note, row
+from napari_histonuclei.plugin.widgets.project_bar import ProjectBar
+from napari_histonuclei.plugin.widgets.settings_files import settings_buttons
+from napari_histonuclei.segmentation.settings import Settings
+
+SCOPES: dict[str, Scope] = {
+    "the whole image": "whole",
+    "the view": "view",
+    "the regions": "regions",
+}
+
+
+class SegmentDock(Dock):
+    first_step = "Open an image, or pick one under File > Open Sample > HistoNuclei."
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.project_bar = ProjectBar(self)
+        self.pixel_size, self.pixel_source = QLineEdit(), note()
+        self.pixel_size.setPlaceholderText("unknown")
+        self.pixel_size.setToolTip(
+            "40x is about 0.25, and 20x about 0.5. Clear it to go back to the file's."
+        )
+        self.form = SettingsForm(
+            self.workspace.settings, [name for name in Settings.model_fields if name != "stages"]
+        )
+        self.scope, self.count = choice(*SCOPES), note()
+        self._count_due = delay(self, self._show_count, 200)
+        self.region_name = QLineEdit("Region 1")
+        self.region_name.setToolTip("Names the next region, and renames the selected ones.")
+        run = self.button("Run", self.run, "Outline the nuclei. Your corrections stay.")
+        run.setStyleSheet("font-weight: bold; padding: 6px 24px")
+
+        fill(self.top.layout(), self.project_bar)
+        fill(
+            self.body.layout(),
+            form_layout(Pixel_size=row(self.pixel_size, "µm")),
+            self.pixel_source,
+            heading("Nuclei"),
+            self.form,
+            row(run, "on", self.scope),
+            self.count,
+            heading("Regions"),
+            form_layout(Name=self.region_name),
+            row(
+                self.button("Draw", lambda: self._draw(False), "Drag round an area to outline."),
+                self.button(
+                    "Exclude", lambda: self._draw(True), "Drag round a fold or ink to leave out."
+                ),
+                self.button("Import…", self._ask_regions, "From QuPath, ImageScope or ASAP"),
+            ),
+            heading("Settings"),
+            settings_buttons(self),
+        ).addStretch()
+        self.pixel_size.editingFinished.connect(lambda: self.attempt(self._take_pixel_size))
+        self.region_name.editingFinished.connect(self._rename)
+        self.form.changed.connect(self.workspace.change_settings)
+        self.form.refused.connect(self.complain)
+        self.workspace.settings_changed.connect(self._on_settings)
+        self._on_settings()
+        self.refresh_layers()
+
+    def on_session(self, session: Session | None) -> None:
+        self._show_state()
+        if session:
+            self.watch(session.outlining.task)
+            self.follow(session.outlining.finished, self._show_state)
+            self.follow(session.image_changed, self._show_state)
+            self.follow(session.changed, self._count_due.start)
+            self.scope.setCurrentText("the view" if session.image.is_slide else "the whole image")
+
+    def run(self) -> None:
+        session = self.require_session()
+        session.stages.hide()
+        session.outlining.run(SCOPES[self.scope.currentText()])
+
+    def import_regions(self, path: Path) -> None:
+        session = self.require_session()
+
+        def add(regions: Any) -> None:
+            session.regions.add(list(regions.members))
+            if regions.named:
+                self.scope.setCurrentText("the regions")
+
+        self.task.start("Importing", lambda _: read_regions(path, session.image.shape), add)
+
+    def _on_settings(self) -> None:
+        settings = self.workspace.settings
+        self.form.show_settings(settings)
+        self.form.set_row_visible("thorough", settings.method == "network")
+        if self.session:
+            self.session.outlining.select_again()
+
+    def _show_state(self) -> None:
+        session = self.session
+        size = session and (session.image.pixel_size or session.estimate)
+        self.pixel_size.setText(f"{size.um:.6g}" if size and size.known_um else "")
+        if size is None:
+            self.pixel_source.setText(
+                "Not in the file. The scale will be estimated from the nuclei."
+            )
+        elif size.known_um:
+            self.pixel_source.setText(f"{size}: about {size.magnification:.0f}x.")
+        else:
+            self.pixel_source.setText(f"Outlined at {size}. Measurements stay in pixels.")
+        self._show_count()
+
+    def _show_count(self) -> None:
+        session = self.session
+        has_run = session is not None and session.view.layer is not None
+        self.count.setText(f"{session.work.labels.count():,} nuclei" if session and has_run else "")
+
+    def _take_pixel_size(self) -> None:
+        if not self.session or not self.pixel_size.isModified():
+            return
+        self.pixel_size.setModified(False)
+        text = self.pixel_size.text().strip().replace(",", ".")
+        try:
+            self.session.set_pixel_size(
+                PixelSize(float(text), "user") if text else self.session.base_image.pixel_size
+            )
+            self.say("")
+        except ValueError as error:
+            raise HistonucleiError(f"'{text}' is not a number of micrometres.") from error
+        finally:
+            self._show_state()
+
+    def _draw(self, excluded: bool) -> None:
+        name = "excluded" if excluded else self.region_name.text().strip() or "Region"
+        self.require_session().regions.draw(name, excluded)
+        self.say("Drag round the area. The shape tools on the left work too.")
+        if not excluded:
+            self.scope.setCurrentText("the regions")
+
+    def _rename(self) -> None:
+        if self.session and self.region_name.isModified() and self.region_name.text().strip():
+            self.region_name.setModified(False)
+            self.session.regions.rename_selected(self.region_name.text().strip())
+
+    def _ask_regions(self) -> None:
+        if path := dialogs.ask_file(self, "Annotations", *ANNOTATION_SUFFIXES):
+            self.import_regions(path)

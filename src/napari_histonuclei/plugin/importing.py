@@ -1,0 +1,81 @@
+"""Brings a file of nuclei into the viewer, over the image that it belongs to."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.palette import class_colours
+from napari_histonuclei.core.progress import Progress
+from napari_histonuclei.correction.work import State
+from napari_histonuclei.files.annotation import Annotation
+from napari_histonuclei.files.annotations import (
+    ANNOTATION_SUFFIXES,
+    read_annotations,
+    read_nuclei,
+    to_nuclei,
+    to_regions,
+)
+from napari_histonuclei.plugin.layers import LayerData, is_image
+from napari_histonuclei.plugin.widgets.dock import Dock
+
+
+def mark_layers(annotations: list[Annotation], name: str) -> list[LayerData]:
+    """A Points layer of the dots and a Shapes layer of the lines, where there are any."""
+    parts = [
+        (part, a) for a in annotations if not a.is_area for part in shapely.get_parts(a.geometry)
+    ]
+    colours = class_colours(a.class_name for _, a in parts)
+    layers: list[LayerData] = []
+    for dimensions, kind, colour_option in (
+        (0, "points", "face_color"),
+        (1, "shapes", "edge_color"),
+    ):
+        own = [(part, a) for part, a in parts if shapely.get_dimensions(part) == dimensions]
+        if own:
+            paths = [shapely.get_coordinates(part)[:, ::-1] - 0.5 for part, _ in own]
+            options: dict[str, Any] = {
+                "name": f"{name} {'lines' if dimensions else 'dots'}",
+                "features": {"class": [a.class_name or a.name for _, a in own]},
+                colour_option: np.divide([colours[a.class_name] for _, a in own], 255),
+            }
+            options |= {"shape_type": "path", "edge_width": 3} if dimensions else {"size": 8}
+            layers.append((paths if dimensions else np.vstack(paths), options, kind))
+    return layers
+
+
+def import_nuclei(dock: Dock, path: Path) -> None:
+    """Detections, or else areas, become nuclei. Areas beside detections become regions."""
+    workspace = dock.workspace
+    images = [layer for layer in dock.viewer.layers if is_image(layer)]
+    if not images:
+        raise HistonucleiError(f"Open the image that {path.name} belongs to first.")
+    active = dock.viewer.layers.selection.active
+    own = dock.session.image_layer if dock.session else None
+    beside = workspace.session_of(
+        active if active in images else own if own in images else images[-1]
+    )
+    shape = beside.image.shape
+
+    def job(_: Progress) -> tuple[State | None, list[Annotation]]:
+        if path.suffix.lower() not in ANNOTATION_SUFFIXES:
+            return State.of(read_nuclei(path, shape)), []
+        annotations = read_annotations(path, shape)
+        if not annotations:
+            raise HistonucleiError(f"{path}: it holds no annotations.")
+        has_areas = any(a.is_area for a in annotations)
+        return State.of(to_nuclei(annotations, shape)) if has_areas else None, annotations
+
+    def show(result: tuple[State | None, list[Annotation]]) -> None:
+        state, annotations = result
+        if beside not in workspace.sessions:
+            return
+        session = workspace.add_nuclei(beside, state, path.stem) if state else beside
+        if any(a.is_detection for a in annotations):
+            session.regions.add(to_regions(annotations))
+        for data, options, kind in mark_layers(annotations, path.stem):
+            session.derived.show(options["name"], kind, data, **options)
+
+    dock.task.start("Importing", job, show)

@@ -1,0 +1,165 @@
+"""Between napari's layers and our images and positions."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari.layers import Image as ImageLayer
+from napari.layers import Labels as LabelsLayer
+from napari.layers import Layer
+from napari.utils.transforms import CompositeAffine
+
+from napari_histonuclei.core.chunked import ChunkedLabels
+from napari_histonuclei.core.image import Image
+from napari_histonuclei.core.nuclei import Nuclei
+from napari_histonuclei.core.pixel_size import PixelSize, pixel_size_from_file
+from napari_histonuclei.core.window import Window
+
+# Keys of a layer's metadata. Their values are plain, since napari copies and shows them.
+SOURCE = "histonuclei source"
+DERIVED = "histonuclei derived"  # a layer that only shows something, and is no input
+PROJECT = "histonuclei project"  # set by the reader, and taken out by the workspace
+LARGEST_SINGLE_LEVEL = 8192  # a graphics card may not take a wider texture
+LayerData = tuple[Any, dict[str, Any], str]
+
+
+def image_layer_data(image: Image) -> LayerData:
+    levels = list(image.levels)
+    while max(levels[-1].shape[:2]) > (LARGEST_SINGLE_LEVEL if len(levels) == 1 else 2048):
+        if (
+            not isinstance(levels[-1], np.ndarray)
+            and max(levels[-1].shape[:2]) <= LARGEST_SINGLE_LEVEL
+        ):
+            break
+        levels.append(thinned(levels[-1]))
+    source = {
+        "path": image.path and str(image.path.resolve()),
+        "pixel_size": image.pixel_size and asdict(image.pixel_size),
+    }
+    options = {
+        "name": image.name,
+        "rgb": levels[0].ndim == 3,
+        "multiscale": len(levels) > 1,
+        "contrast_limits": (0, image.white),
+        "metadata": {SOURCE: source},
+        **physical_scale(image),
+    }
+    return (levels if len(levels) > 1 else levels[0]), options, "image"
+
+
+def thinned(level: Any) -> Any:
+    """Every second pixel, without reading any."""
+    if isinstance(level, np.ndarray):
+        return level[::2, ::2]
+    import dask.array
+
+    return dask.array.from_array(
+        level,
+        (2048, 2048, *level.shape[2:]),
+        name=False,
+        meta=np.empty((0,) * level.ndim, level.dtype),
+    )[::2, ::2]
+
+
+def physical_scale(image: Image) -> dict[str, Any]:
+    return {"scale": (image.known_um,) * 2, "units": ("um", "um")} if image.known_um else {}
+
+
+def image_of(layer: Layer) -> Image:
+    """Any image layer, whichever plugin made it."""
+    levels = list(layer.data) if layer.multiscale else [layer.data]
+    if (
+        layer.ndim == 3 and levels[0].shape[0] == 3
+    ):  # a planar TIFF, as napari's own reader gives it
+        levels = [level.transpose(1, 2, 0) for level in levels]
+    image = Image.from_levels(levels, layer.name)
+    if source := layer.metadata.get(SOURCE):
+        size = source["pixel_size"] and PixelSize(**source["pixel_size"])
+        return replace(image, pixel_size=size, path=source["path"] and Path(source["path"]))
+    path = Path(layer.source.path or "")
+    if path.is_file():
+        from napari_histonuclei.files.images import stated_pixel_size
+
+        image = replace(image, path=path, pixel_size=stated_pixel_size(path))
+    if layer.units[-1].is_compatible_with("um"):
+        sizes = [
+            (size * unit).to("um").magnitude
+            for size, unit in zip(layer.scale, layer.units, strict=True)
+        ]
+        image = replace(image, pixel_size=pixel_size_from_file(*sizes[:-3:-1]) or image.pixel_size)
+    return image
+
+
+def nuclei_of(layer: Layer) -> Nuclei:
+    """A Labels layer's nuclei, with the classes in its features `index` and `class`, if any."""
+    features = layer.features
+    classes = (
+        features.dropna(subset="class")
+        if {"index", "class"} <= set(features)
+        else {"index": [], "class": []}
+    )
+    named = {int(i): str(name) for i, name in zip(classes["index"], classes["class"], strict=True)}
+    return Nuclei(ChunkedLabels.of(layer.data), classes=named)
+
+
+def is_image(layer: Layer) -> bool:
+    return isinstance(layer, ImageLayer) and DERIVED not in layer.metadata
+
+
+def is_labels(layer: Layer) -> bool:
+    is_plane = layer.ndim == 2 and not layer.multiscale
+    return isinstance(layer, LabelsLayer) and is_plane and DERIVED not in layer.metadata
+
+
+def placement(base: Layer, origin: tuple[float, float] = (0, 0), step: float = 1) -> dict[str, Any]:
+    """Options that lay a layer over `base`, its pixels `step` wide and starting at `origin`."""
+    own = {"rotate": base.rotate[-2:, -2:], "shear": base.shear[-1:]}
+    scale, translate = base.scale[-2:], base.translate[-2:]
+    first_pixel = CompositeAffine(scale, translate, **own)(np.add(origin, (step - 1) / 2))
+    affine = base.affine.affine_matrix[-3:, -3:]
+    return {
+        "scale": scale * step,
+        "translate": first_pixel,
+        "affine": affine,
+        "units": base.units[-2:],
+        **own,
+    }
+
+
+def place(layer: Layer, options: dict[str, Any]) -> None:
+    for name, value in options.items():
+        current = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
+        if not np.array_equal(current, value):
+            setattr(layer, name, value)
+
+
+def to_pixels(base: Layer, world: Any) -> np.ndarray:
+    """A position in the viewer as (row, column) of the layer."""
+    return np.array(base.world_to_data((0,) * base.ndim + tuple(world))[-2:], float)
+
+
+def to_world(base: Layer, pixel: Any) -> np.ndarray:
+    return np.array(base.data_to_world((0,) * (base.ndim - 2) + tuple(pixel))[-2:])
+
+
+def visible_window(viewer: Any, base: Layer, shape: tuple[int, int]) -> Window:
+    camera = viewer.scene.camera
+    half = (
+        np.array(viewer.canvas.size)[np.argsort(viewer.dims.displayed)[-2:] % 2] / camera.zoom / 2
+    )
+    centre = np.array(camera.center[-2:])[np.argsort(viewer.dims.displayed)[-2:] % 2]
+    signs = np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)])
+    corners = np.array([to_pixels(base, corner) for corner in centre + signs * half])
+    return Window.around(*(corners + 0.5).T).clipped(shape)
+
+
+def look_at(viewer: Any, base: Layer, pixel: Any, width: float) -> None:
+    """Centre the view on a pixel, zooming in if more than twice `width` pixels are in sight."""
+    camera, centre = viewer.scene.camera, to_world(base, pixel)
+    camera.center = tuple(centre[np.argsort(np.argsort(viewer.dims.displayed))[-2:] % 2])
+    zoom = min(viewer.canvas.size) / np.linalg.norm(
+        to_world(base, np.add(pixel, (0, width))) - centre
+    )
+    if camera.zoom < zoom / 2:
+        camera.zoom = zoom

@@ -1,0 +1,106 @@
+"""Keeps an image's table in step with its nuclei: at once after an edit, else in the background."""
+
+from collections.abc import Callable
+
+import numpy as np
+from qtpy.QtCore import QObject, Signal
+
+from napari_histonuclei.core.chunked import ChunkedLabels
+from napari_histonuclei.core.image import Image
+from napari_histonuclei.core.labels import label_ids
+from napari_histonuclei.core.progress import Progress
+from napari_histonuclei.core.window import Window
+from napari_histonuclei.correction.work import Change, Work
+from napari_histonuclei.measurement.live_table import LiveTable
+from napari_histonuclei.measurement.table import measure_all
+from napari_histonuclei.plugin.task import Task, delay
+from napari_histonuclei.stains.chromatin import ChromatinSettings
+
+AT_ONCE_PIXELS = 100_000  # a change within a box of this area is measured before it is shown
+
+
+class Measuring(QObject):
+    """Nothing is measured until something asks for the table."""
+
+    measured = Signal()
+
+    def __init__(self, work: Work, inputs: Callable[[], tuple[Image, ChromatinSettings]]) -> None:
+        super().__init__()
+        self.table: LiveTable | None = None
+        self.last_measured: np.ndarray | None = None  # the ids, after a small edit
+        self.task = Task(self)
+        self._work, self._inputs = work, inputs
+        self._stale: list[Change] = []
+        self._is_wanted = False
+        self._waiting: list[Callable[[LiveTable], None]] = []
+        self._pause = delay(self, self._catch_up)
+        self.task.failed.connect(self._give_up)
+        work.listeners.append(self._on_change)
+
+    @property
+    def is_current(self) -> bool:
+        return self.table is not None and not self._stale and not self.task.is_running
+
+    def request(self, then: Callable[[LiveTable], None] | None = None) -> None:
+        """Start measuring if need be, and call `then` once the table is up to date."""
+        self._is_wanted = True
+        if then:
+            self._waiting.append(then)
+        self._catch_up()
+
+    def start_afresh(self) -> None:
+        """For a new pixel size or chromatin threshold, which changes every row."""
+        self.task.cancel()
+        self.table = self.last_measured = None
+        self.measured.emit()
+        self._pause.start(200)
+
+    def _give_up(self) -> None:
+        self._waiting.clear()
+
+    def _on_change(self, change: Change) -> None:
+        if not change.windows or not (self.table is not None or self.task.is_running):
+            self._pause.start(200)
+            return
+        is_small = Window.enclosing(change.windows).area < AT_ONCE_PIXELS
+        if self.table is not None and self.is_current and is_small:
+            self.last_measured = self._affected([change], self.table, self._work.labels)
+            self.table.update(self._work.labels, self.last_measured)
+            self.measured.emit()
+        else:
+            self._stale.append(change)
+            self._pause.start(200)
+
+    @staticmethod
+    def _affected(changes: list[Change], table: LiveTable, labels: ChunkedLabels) -> np.ndarray:
+        """The changed nuclei, and those near enough for their rings to have changed."""
+        windows = {
+            w.grown(table.measurer.reach).clipped(labels.shape) for c in changes for w in c.windows
+        }
+        near = [label_ids(labels[window.slices]) for window in windows]
+        return np.unique(np.concatenate([*near, *(change.reshaped for change in changes)]))
+
+    def _catch_up(self) -> None:
+        if not self._is_wanted or self.task.is_running:
+            return
+        if self.table is not None and not self._stale:
+            waiting, self._waiting = self._waiting, []
+            for then in waiting:
+                then(self.table)
+            return
+        labels, table, stale = self._work.labels.copy(), self.table, list(self._stale)
+        image, chromatin = self._inputs()
+
+        def job(progress: Progress) -> LiveTable:
+            if table is not None and 2 * sum(len(change.reshaped) for change in stale) < len(table):
+                updated = table.copy()
+                updated.update(labels, self._affected(stale, table, labels), progress)
+                return updated
+            return LiveTable(*measure_all(image, labels, chromatin, progress=progress))
+
+        def take(result: LiveTable) -> None:
+            self.table, self._stale = result, self._stale[len(stale) :]
+            self.last_measured = None
+            self.measured.emit()
+
+        self.task.start("Measuring", job, take, self._catch_up)

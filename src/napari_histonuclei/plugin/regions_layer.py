@@ -1,0 +1,141 @@
+"""Regions as a Shapes layer, whose features `name` and `excluded` say what each one is."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+from qtpy.QtCore import QObject, Signal
+
+from napari_histonuclei.core.regions import Region, Regions
+from napari_histonuclei.files.polygons import valid_area
+from napari_histonuclei.plugin.derived import DerivedLayers
+
+ROLE = "regions"
+COLOURS = {False: "#00b0ff", True: "#ff1744"}
+
+
+def shape_area(points: np.ndarray, kind: str) -> shapely.Geometry:
+    """The area of one of napari's shapes, given in the image's (row, column)."""
+    xy = points[:, ::-1] + 0.5
+    if kind == "ellipse":  # given by the corners of its box
+        angles = np.linspace(0, 2 * np.pi, 96, endpoint=False)[:, None]
+        xy = xy.mean(0) + (np.cos(angles) * (xy[1] - xy[0]) + np.sin(angles) * (xy[3] - xy[0])) / 2
+    if kind in ("line", "path") or len(xy) < 3:
+        return shapely.Polygon()
+    # napari draws a hole as a path in and back out, which only the even-odd rule reads rightly.
+    parts = shapely.get_parts(shapely.get_parts(shapely.make_valid(shapely.Polygon(xy))))
+    return valid_area(
+        shapely.union_all([part for part in parts if part.area] or [shapely.Polygon()])
+    )
+
+
+def _vertices(polygon: shapely.Polygon) -> np.ndarray:
+    outer, *holes = (
+        np.array(ring.coords) for ring in shapely.get_rings(shapely.orient_polygons(polygon))
+    )
+    path = (
+        np.vstack([outer, *(np.vstack([hole, outer[:1]]) for hole in holes)])
+        if holes
+        else outer[:-1]
+    )
+    return path[:, ::-1] - 0.5
+
+
+class RegionsLayer(QObject):
+    changed = Signal()
+
+    def __init__(self, viewer: Any, derived: DerivedLayers, shape: tuple[int, int]) -> None:
+        super().__init__()
+        self._viewer, self._derived, self._shape = viewer, derived, shape
+        self._predicted: list[Region] = []
+        self._cached: Regions | None = None
+        viewer.layers.events.removed.connect(self._on_removed)
+
+    @property
+    def members(self) -> list[Region]:
+        return list(self.current.members) if self.current else []
+
+    @property
+    def current(self) -> Regions | None:
+        """None if there are none."""
+        if self._cached is None:
+            layer, drawn = self._derived.get(ROLE), []
+            if layer is not None:
+                described = zip(
+                    layer.data,
+                    layer.shape_type,
+                    layer.features["name"],
+                    layer.features["excluded"],
+                    strict=False,
+                )
+                drawn = [
+                    Region(str(name), shape_area(points, kind), bool(out))
+                    for points, kind, name, out in described
+                ]
+            self._cached = Regions(
+                [r for r in drawn if not r.geometry.is_empty] + self._predicted, self._shape
+            )
+        return self._cached if self._cached.members else None
+
+    def draw(self, name: str, excluded: bool) -> None:
+        """Let the user draw; every shape that follows gets this name."""
+        layer = self._layer()
+        layer.selected_data = set()
+        self.name_next(name, excluded)
+        self._viewer.layers.selection.active = layer
+        layer.mode = "add_polygon_lasso"
+
+    def name_next(self, name: str, excluded: bool) -> None:
+        layer = self._layer()
+        layer.feature_defaults = {"name": name, "excluded": excluded}
+        layer.current_edge_color = COLOURS[excluded]
+
+    def rename_selected(self, name: str) -> None:
+        layer = self._derived.get(ROLE)
+        if layer is not None:
+            features, defaults = layer.features.copy(), layer.feature_defaults.copy()
+            features.loc[list(layer.selected_data), "name"] = name
+            layer.features, layer.feature_defaults = features, defaults.assign(name=name)
+            self._invalidate()
+
+    def add(self, regions: list[Region]) -> None:
+        for region in regions:
+            if region.predicted:
+                self._predicted.append(region)
+                continue
+            self._layer().selected_data = set()
+            self.name_next(region.name, region.excluded)
+            self._layer().add_polygons(
+                [_vertices(part) for part in shapely.get_parts(region.geometry)]
+            )
+        self._invalidate()
+
+    def replace_predicted(self, regions: list[Region]) -> None:
+        self._predicted = regions
+        self._invalidate()
+
+    def _layer(self) -> Any:
+        layer = self._derived.get(ROLE)
+        if layer is None:
+            layer = self._derived.show(
+                ROLE,
+                "shapes",
+                None,
+                ndim=2,
+                face_color="transparent",
+                edge_width=max(2, max(self._shape) // 400),
+                opacity=0.9,
+                features={"name": np.zeros(0, object), "excluded": np.zeros(0, bool)},
+                text={"string": "{name}", "color": "black", "size": 11},
+            )
+            layer.events.data.connect(self._invalidate)
+            layer.events.features.connect(self._invalidate)
+        return layer
+
+    def _on_removed(self, event: Any) -> None:
+        if event.value.as_layer_data_tuple()[2] == "shapes":
+            self._invalidate()
+
+    def _invalidate(self) -> None:
+        self._cached = None
+        self.changed.emit()

@@ -1,0 +1,194 @@
+"""One image in one viewer, with one set of nuclei and all that goes with them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from qtpy.QtCore import QObject, Signal
+
+from napari_histonuclei.core.chunked import ChunkedLabels
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.image import Image
+from napari_histonuclei.core.nuclei import Nuclei
+from napari_histonuclei.core.pixel_size import PixelSize
+from napari_histonuclei.correction.work import Change, State, Work
+from napari_histonuclei.measurement.live_table import LiveTable
+from napari_histonuclei.measurement.table import to_table
+from napari_histonuclei.network.runner import shipped_network
+from napari_histonuclei.plugin.autosaver import Autosaver
+from napari_histonuclei.plugin.colouring import Colouring, class_colormap, outline_colormap
+from napari_histonuclei.plugin.derived import DerivedLayers
+from napari_histonuclei.plugin.labels_view import LabelsView
+from napari_histonuclei.plugin.layers import SOURCE, image_of, look_at, physical_scale, place
+from napari_histonuclei.plugin.measuring import Measuring
+from napari_histonuclei.plugin.outlining import Outlining
+from napari_histonuclei.plugin.regions_layer import RegionsLayer
+from napari_histonuclei.plugin.stage_preview import StagePreview
+from napari_histonuclei.plugin.task import Task
+from napari_histonuclei.project.project import Project
+from napari_histonuclei.segmentation.scale import USUAL_UM, estimate_pixel_size
+from napari_histonuclei.segmentation.stages.edits import StageEdits
+
+if TYPE_CHECKING:
+    from napari_histonuclei.plugin.workspace import Workspace
+
+NUCLEI, SCRIBBLES, MARKER = "nuclei", "scribbles", "selected nucleus"
+
+
+class Session(QObject):
+    """`base` is the layer whose pixel grid everything here shares.
+
+    `image_layer` is None for labels that have no image of their size.
+    """
+
+    changed = Signal()  # the nuclei or their classes
+    reclassed = Signal()  # only their classes
+    scribbled = Signal()
+    image_changed = Signal()
+
+    def __init__(
+        self, workspace: "Workspace", base: Any, image_layer: Any, project: Project
+    ) -> None:
+        super().__init__(workspace)
+        self.workspace, self.viewer = workspace, workspace.viewer
+        self.base, self.image_layer, self.image = base, image_layer, project.image
+        self.project_path: Path | None = None
+        self.estimate: PixelSize | None = None
+        self.stage_edits: StageEdits = project.stage_edits
+        self.scribble_classes = list(project.scribble_classes)
+        self.work = Work(project.state)
+        self.scribbles = Work.of(project.scribbles or ChunkedLabels(self.image.shape))
+
+        self.derived = DerivedLayers(self.viewer, base)
+        shown = self.viewer, base, self.derived
+        name = f"{project.image.name} nuclei"
+        self.view = LabelsView(
+            *shown,
+            NUCLEI,
+            self.work,
+            is_input=True,
+            name=name,
+            contour=1,
+            opacity=1,
+            colormap=outline_colormap(),
+        )
+        self.scribbles_view = LabelsView(
+            *shown, SCRIBBLES, self.scribbles, opacity=0.9, colormap=class_colormap()
+        )
+        self.measuring = Measuring(
+            self.work, lambda: (self.image, workspace.settings.stages.chromatin)
+        )
+        self.colouring = Colouring(self)
+        self.stages = StagePreview(self)
+        self.gesture: Any = None  # the armed tool
+        self.outlining = Outlining(self)
+        self.regions = RegionsLayer(self.viewer, self.derived, self.image.shape)
+        self.regions.add(project.regions)
+        self.autosaver = Autosaver(self._own_work)
+        self.regions.changed.connect(self.autosaver.touch)
+        self.scribbles.listeners.append(self._on_scribble)
+        self.work.listeners.append(self._on_change)
+
+    def _on_change(self, change: Change) -> None:
+        self.autosaver.touch()
+        self.changed.emit()
+        if change.reclassed and not change.windows:
+            self.reclassed.emit()
+
+    def _on_scribble(self, _: Change) -> None:
+        self.autosaver.touch()
+        self.scribbled.emit()
+
+    def show_scribbles(self) -> Any:
+        self.scribbles_view.ensure_layer()
+        return self.scribbles_view.layer
+
+    def require_image(self) -> Image:
+        if self.image_layer is None:
+            height, width = self.image.shape
+            raise HistonucleiError(
+                f"Open the image of these labels first: {width} × {height} pixels."
+            )
+        return self.image
+
+    @property
+    def scale_um(self) -> float:
+        """The pixel size if it is known, else the estimate, which is made now if need be."""
+        if self.image.pixel_size is None and self.estimate is None and self.image_layer is not None:
+            self.estimate = estimate_pixel_size(self.image, shipped_network())
+        size = self.image.pixel_size or self.estimate
+        return size.um if size else USUAL_UM
+
+    def set_pixel_size(self, pixel_size: PixelSize | None) -> None:
+        self.image = replace(self.image, pixel_size=pixel_size)
+        if SOURCE in self.base.metadata and physical_scale(self.base_image) and self.image.known_um:
+            place(self.base, physical_scale(self.image))  # or the scale bar would show the old size
+            self.viewer.reset_view()
+        self.autosaver.touch()
+        self.measuring.start_afresh()
+        self.image_changed.emit()
+
+    @property
+    def base_image(self) -> Image:
+        """The image with the pixel size that it came with."""
+        return self.image if self.image_layer is None else image_of(self.image_layer)
+
+    def to_project(self) -> Project:
+        """A copy that later edits leave alone."""
+        for view in (self.view, self.scribbles_view):
+            view.take_strokes()
+        return Project(
+            self.image,
+            self.work.state.copy(),
+            self.workspace.settings,
+            self.regions.members,
+            self.stage_edits,
+            self.scribbles.labels.copy(),
+            list(self.scribble_classes),
+        )
+
+    def _own_work(self) -> Project | None:
+        project = self.to_project()
+        is_drawn = self.scribbles.labels.chunks or any(not r.predicted for r in project.regions)
+        has_own = project.state.has_corrections or is_drawn or project.stage_edits != StageEdits()
+        return project if has_own else None
+
+    def table_maker(self, table: LiveTable) -> Callable[[], pd.DataFrame]:
+        """Builds the user's table as it stands now, in whichever thread calls it."""
+        columns, classes = table.sorted_columns(), self.work.state.all_classes
+        known_um, regions = self.image.known_um, self.regions.current
+        return lambda: to_table(columns, known_um, classes, regions)
+
+    def point_out(self, label: int, move: bool = True) -> None:
+        """Ring a nucleus, make it the brush's label, and bring it into view."""
+        extents = self.work.labels.extents(np.array([label]))
+        if not len(extents.ids) or self.view.layer is None:
+            self.derived.set_visible(MARKER, False)
+            return
+        top, left, bottom, right = extents.boxes[0]
+        size = 1.3 * np.hypot(bottom - top, right - left) + 4
+        style = {"face_color": "transparent", "border_color": "yellow", "border_width": 0.05}
+        marker = self.derived.show(MARKER, "points", extents.centroids, size=size, **style)
+        marker.size, marker.selected_data, marker.visible = size, set(), True
+        self.view.layer.selected_label = label
+        if move:
+            look_at(self.viewer, self.base, extents.centroids[0], 70 / self.scale_um)
+
+    def close(self) -> None:
+        self.autosaver.close()
+        if self.gesture:
+            self.gesture.disarm()
+        self.stages.stage = ""
+        for task in (*self.findChildren(Task), self.measuring.task):
+            task.cancel()
+        for view in (self.view, self.scribbles_view):
+            view.release()
+        self.work.listeners.clear()
+        self.scribbles.listeners.clear()
+
+
+def blank_project(image: Image) -> Project:
+    return Project(image, State.of(Nuclei(ChunkedLabels(image.shape))))

@@ -1,0 +1,219 @@
+"""Shows the stages of the visible area as layers, and takes the user's edits of them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from qtpy.QtCore import QObject, Signal
+
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.progress import Progress
+from napari_histonuclei.plugin.colouring import label_colormap, outline_colormap
+from napari_histonuclei.plugin.layers import visible_window
+from napari_histonuclei.plugin.task import Task, delay
+from napari_histonuclei.segmentation.outline import settle_pixel_size
+from napari_histonuclei.segmentation.stages.edits import StageEdits
+from napari_histonuclei.segmentation.stages.pipeline import Calibration, StageRun
+from napari_histonuclei.segmentation.stages.views import StageViews, view_stages
+from napari_histonuclei.stains.chromatin import CHROMATIN_COLOURS
+
+if TYPE_CHECKING:
+    from napari_histonuclei.plugin.session import Session
+
+LARGEST_SIDE = 640  # working pixels; of a wider view, the middle is previewed
+PREVIEW, SEEDS, REGIONS = "stage nuclei", "seeds", "cut regions"
+
+
+@dataclass(frozen=True)
+class Look:
+    kind: str
+    options: dict[str, Any]
+
+
+def _grey(limit: float, colormap: str = "gray") -> Look:
+    return Look("image", {"contrast_limits": (0, limit), "colormap": colormap})
+
+
+# For each stage its layers, from the bottom up. The first is the picture that it shows at first.
+LAYERS: dict[str, dict[str, Look]] = {
+    "stains": {
+        "preprocessed": Look("image", {"rgb": True}),
+        "haematoxylin": _grey(1.5, "gray_r"),
+        "eosin": _grey(1, "gray_r"),
+    },
+    "seeds": {
+        "enhanced grey": _grey(1),
+        "DoG": _grey(0.5),
+        "HLoG": _grey(0.4),
+        "combined mask": Look("labels", {"opacity": 0.35, "colormap": label_colormap(["#00b0ff"])}),
+        SEEDS: Look("points", {"size": 4, "face_color": "yellow", "border_color": "black"}),
+    },
+    "regions": {REGIONS: Look("labels", {"opacity": 0.6})},
+    "boundaries": {
+        "localized": Look("image", {"rgb": True}),
+        "CORF": _grey(0.8, "magma"),
+        PREVIEW: Look("labels", {"contour": 1, "opacity": 1, "colormap": outline_colormap()}),
+    },
+    "chromatin": {
+        "chromatin": Look(
+            "labels",
+            {
+                "opacity": 0.8,
+                "colormap": label_colormap(
+                    np.divide([(*c, 255) for c in CHROMATIN_COLOURS.values()], 255)
+                ),
+            },
+        )
+    },
+}
+# What matters while each stage is being set.
+IN_SIGHT = {
+    "stains": ("preprocessed",),
+    "seeds": ("combined mask", SEEDS, PREVIEW),
+    "regions": (REGIONS, SEEDS),
+    "boundaries": (PREVIEW,),
+    "chromatin": ("chromatin",),
+}
+LOOKS = {role: look for layers in LAYERS.values() for role, look in layers.items()}
+
+
+class StagePreview(QObject):
+    shown = Signal()
+
+    def __init__(self, session: "Session") -> None:
+        super().__init__(session)
+        self._session = session
+        self.task = Task(self)
+        self.stage = ""
+        self.views: StageViews | None = None
+        self._run: StageRun | None = None
+        self._run_size: object = None
+        self._in_sight_for = ""
+        self._due = delay(self, self._refresh)
+        self._painted = delay(self, self._take_regions)
+        camera = session.viewer.scene.camera.events
+        for event in (camera.center, camera.zoom):
+            event.connect(self._on_camera)
+        session.workspace.settings_changed.connect(self._on_input)
+        session.image_changed.connect(self._on_input)
+        session.changed.connect(self._on_camera)
+
+    def show(self, stage: str) -> None:
+        self._session.require_image()
+        self.stage = stage
+        self._due.start(0)
+
+    def hide(self) -> None:
+        """Remove the layers, and stop following the view."""
+        self.stage = self._in_sight_for = ""
+        self.task.cancel()
+        self._session.derived.remove(*LOOKS)
+        self._session.derived.set_visible("nuclei", True)
+
+    def forget_edits(self) -> None:
+        self._set_edits(StageEdits())
+
+    def _on_input(self) -> None:
+        self._due.start(0)
+
+    def _on_camera(self) -> None:
+        self._due.start(120)
+
+    def _refresh(self) -> None:
+        session = self._session
+        if not self.stage:
+            return
+        image, settings, edits = session.image, session.workspace.settings, session.stage_edits
+        seen = visible_window(session.viewer, session.base, image.shape)
+        nuclei = (
+            session.work.labels.copy()
+            if session.work.labels.chunks and self.stage == "chromatin"
+            else None
+        )
+
+        def job(_: Progress) -> StageViews:
+            if not seen.area:
+                raise HistonucleiError("The image is out of sight. Bring it into view first.")
+            run = self._run if self._run_size == image.pixel_size else None
+            calibration = (
+                run.calibration if run else Calibration(image, settle_pixel_size(image).um)
+            )
+            wanted = seen.middle(round(LARGEST_SIDE / calibration.grid.zoom))
+            if (
+                run is None
+                or wanted.overlap(run.window) != wanted
+                or run.window.area > 6 * wanted.area
+            ):
+                window = calibration.grid.surround(wanted, 8, image.shape)
+                run = StageRun(calibration, calibration.grid.read(image, window), window)
+            self._run, self._run_size = run, image.pixel_size
+            return view_stages(image, run, settings, edits, nuclei)
+
+        self.task.start("Previewing", job, self._show)
+
+    def _show(self, views: StageViews) -> None:
+        derived, self.views = self._session.derived, views
+        wanted = {*LAYERS[self.stage], *IN_SIGHT[self.stage]}
+        for role, look in LOOKS.items():
+            is_new = derived.get(role) is None
+            data, step = views.layers[role]
+            if is_new and role not in wanted:
+                continue
+            options = look.options | {"visible": role in IN_SIGHT[self.stage]}
+            layer = derived.show(
+                role,
+                look.kind,
+                data.copy() if role in (SEEDS, REGIONS) else data,
+                views.window.origin,
+                step,
+                **options,
+            )
+            if role == SEEDS:
+                layer.selected_data = set()
+            if role == REGIONS:  # its old history would write stale pixels into the new array
+                layer.undo = layer.redo = lambda: None
+            if is_new and role == SEEDS:
+                layer.events.data.connect(self._take_seeds)
+            elif is_new and role == REGIONS:
+                layer.events.paint.connect(self._on_paint)
+            elif look.kind == "labels" and role != REGIONS:
+                layer.editable = False
+        if self._in_sight_for != self.stage:
+            self._in_sight_for = self.stage
+            for role in LOOKS:
+                derived.set_visible(role, role in IN_SIGHT[self.stage])
+            derived.set_visible("nuclei", False)
+            if editable := {"seeds": SEEDS, "regions": REGIONS}.get(self.stage):
+                self._session.viewer.layers.selection.active = derived.get(editable)
+        self.shown.emit()
+
+    def _take_seeds(self, event: Any) -> None:
+        derived = self._session.derived
+        if (
+            self.views
+            and not derived.is_updating
+            and str(event.action) in ("added", "removed", "changed")
+        ):
+            origin, after = self.views.working_window.origin, derived.get(SEEDS).data.copy()
+            before, step = self.views.layers[SEEDS]
+            self.views.layers[SEEDS] = after, step
+            self._set_edits(self._session.stage_edits.with_seeds(before + origin, after + origin))
+
+    def _on_paint(self) -> None:
+        self._painted.start(0)  # the event can come before the pixels change
+
+    def _take_regions(self) -> None:
+        layer = self._session.derived.get(REGIONS)
+        if self.views and layer is not None:
+            before, step = self.views.layers[REGIONS]
+            self.views.layers[REGIONS] = layer.data.copy(), step
+            self._set_edits(
+                self._session.stage_edits.with_regions(
+                    before, layer.data, self.views.working_window
+                )
+            )
+
+    def _set_edits(self, edits: StageEdits) -> None:
+        self._session.stage_edits = edits
+        self._session.autosaver.touch()
+        self._due.start(0)

@@ -1,0 +1,148 @@
+"""What every dock has: a choice of layer, a place for messages, and a task with its bar."""
+
+from collections.abc import Callable
+from typing import Any
+
+from qtpy.QtCore import QEvent, QSize, Qt
+from qtpy.QtWidgets import QFrame, QPushButton, QScrollArea, QVBoxLayout, QWidget
+
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.plugin.layers import is_image, is_labels
+from napari_histonuclei.plugin.session import Session
+from napari_histonuclei.plugin.task import Task, describe
+from napari_histonuclei.plugin.widgets.layout import choice, fill, form_layout, note, panel
+from napari_histonuclei.plugin.widgets.task_bar import TaskBar
+from napari_histonuclei.plugin.workspace import workspace_of
+
+WIDTH = 380
+
+
+class Dock(QWidget):
+    """A subclass lays out `top`, which always works, and `body`, which needs a session."""
+
+    works_on = "Image"  # or "Nuclei", or nothing for a dock that needs no layer
+    first_step = "Open an image first."
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__()
+        self.workspace = workspace_of(napari_viewer)
+        self.viewer = self.workspace.viewer
+        self.session: Session | None = None
+        self.buttons: dict[str, QPushButton] = {}
+        self.task, self.task_bar, self.message = Task(self), TaskBar(), note()
+        self.saving = Task(self.workspace)  # it outlives the dock, and nothing else cancels it
+        self.picker, self.top, self.body = choice(), panel(), panel()
+        self._hint = note(self.first_step)
+        self._layers: list[Any] = []
+        self._connections: list[tuple[Any, Any]] = []
+        self._watched: set[Task] = set()
+
+        chooser = panel(form_layout(**{self.works_on or "Layer": self.picker}), self._hint)
+        chooser.setVisible(bool(self.works_on))
+        content = panel(self.top, chooser, self.body)
+        content.layout().setStretchFactor(self.body, 1)
+        scroll = QScrollArea()
+        scroll.setWidget(content)
+        scroll.setWidgetResizable(True)
+        scroll.setFrameShape(QFrame.Shape.NoFrame)
+        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        fill(QVBoxLayout(self), scroll, self.task_bar, self.message).setContentsMargins(4, 0, 4, 4)
+        self.setMinimumWidth(WIDTH - 20)
+        self.say("")
+        self.watch(self.task)
+        self.watch(self.saving)
+        self.picker.activated.connect(self._on_pick)
+        self.workspace.layers_changed.connect(self.refresh_layers)
+        self.workspace.session_opened.connect(self._on_session_opened)
+        self.workspace.failed.connect(self.complain)
+
+    def sizeHint(self) -> QSize:
+        return QSize(WIDTH, 700)
+
+    def on_session(self, session: Session | None) -> None:
+        """Show another session. Signals joined with `follow` were let go just before."""
+
+    def require_session(self) -> Session:
+        if self.session is None:
+            raise HistonucleiError(self.first_step)
+        return self.session
+
+    def say(self, text: str, colour: str = "") -> None:
+        self.message.setText(text)
+        self.message.setStyleSheet(f"color: {colour}" if colour else "")
+        self.message.setVisible(bool(text))
+
+    def complain(self, text: str) -> None:
+        self.say(text, "#f0504a")
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        """Do something for the user, showing a failure as a message."""
+        try:
+            action()
+        except Exception as error:
+            self.complain(describe(error))
+
+    def button(self, text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
+        button = self.buttons[text] = QPushButton(text)
+        button.setToolTip(tip)
+        button.clicked.connect(lambda: (self.say(""), self.attempt(action)))
+        return button
+
+    def watch(self, task: Task) -> None:
+        if task not in self._watched:
+            self._watched.add(task)
+            self.task_bar.watch(task)
+            task.failed.connect(self.complain)
+
+    def follow(self, signal: Any, slot: Callable[..., None]) -> None:
+        """Join a signal of the present session, until there is another."""
+        signal.connect(slot)
+        self._connections.append((signal, slot))
+
+    def refresh_layers(self) -> None:
+        """List the layers that suit. A new one is chosen, as it is what the user just made."""
+        suits = {"Image": is_image, "Nuclei": is_labels}.get(self.works_on)
+        layers = [layer for layer in self.viewer.layers if suits and suits(layer)]
+        chosen = self._layers[self.picker.currentIndex()] if self._layers else None
+        new = [layer for layer in layers if layer not in self._layers]
+        self._layers = layers
+        self.picker.clear()
+        self.picker.addItems([layer.name for layer in layers])
+        active = self.viewer.layers.selection.active
+        chosen = active if active in new else new[-1] if new else chosen
+        self.picker.setCurrentIndex(layers.index(chosen) if chosen in layers else len(layers) - 1)
+        self._on_pick()
+
+    def choose(self, layer: Any) -> None:
+        if layer in self._layers:
+            self.picker.setCurrentIndex(self._layers.index(layer))
+            self._on_pick()
+
+    def _on_session_opened(self, session: Session) -> None:
+        self.choose(session.image_layer if self.works_on == "Image" else session.view.layer)
+
+    def _on_pick(self) -> None:
+        session = None
+        if self._layers:
+            try:
+                session = self.workspace.session_of(self._layers[self.picker.currentIndex()])
+            except Exception as error:
+                self.complain(describe(error))
+        self._hint.setVisible(not self._layers)
+        self.body.setEnabled(session is not None or not self.works_on)
+        if session is not self.session:
+            for signal, slot in self._connections:
+                signal.disconnect(slot)
+            self._connections, self.session = [], session
+            self.attempt(lambda: self.on_session(session))
+
+    def closed(self) -> None:
+        """Undo whatever the dock attached to layers."""
+        self.task.cancel()
+
+    def event(self, event: QEvent) -> bool:
+        if (
+            event.type() == QEvent.Type.ParentChange and self.parent() is None
+        ):  # how napari closes one
+            self.closed()
+        return super().event(event)

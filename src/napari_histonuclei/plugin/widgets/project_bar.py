@@ -1,0 +1,126 @@
+"""Opening images and projects, saving projects, and the offer of work that was never saved."""
+
+from datetime import datetime
+from pathlib import Path
+
+from qtpy.QtWidgets import QWidget
+
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.progress import Progress
+from napari_histonuclei.files.images import IMAGE_SUFFIXES, open_image
+from napari_histonuclei.files.inputs import PROJECT_SUFFIX
+from napari_histonuclei.plugin.autosaver import abandoned_autosaves
+from napari_histonuclei.plugin.widgets import dialogs
+from napari_histonuclei.plugin.widgets.dock import Dock
+from napari_histonuclei.plugin.widgets.layout import note, panel, row
+from napari_histonuclei.project.project import (
+    ImageLost,
+    Project,
+    image_name,
+    open_project,
+    save_project,
+)
+
+
+class ProjectBar(QWidget):
+    def __init__(self, dock: Dock) -> None:
+        super().__init__()
+        self._dock = dock
+        self._lost: Path | None = None
+        self._offered: Path | None = None
+        self._offer_text = note()
+        self.offer = panel(
+            self._offer_text,
+            row(dock.button("Restore", self._restore), dock.button("Discard", self._discard)),
+        )
+        self._locate = dock.button("Point to the image…", self._locate_image)
+        self._locate.hide()
+        buttons = row(
+            dock.button("Open…", self._ask_open, "An image, a slide or a project"),
+            dock.button(
+                "Save project…",
+                self._ask_save,
+                "Nuclei, corrections, classes, regions and settings",
+            ),
+        )
+        self.setLayout(row(panel(buttons, self._locate, self.offer)))
+        dock.workspace.layers_changed.connect(self.refresh_offer)
+        self.refresh_offer()
+
+    def open(self, path: Path, image_path: Path | None = None) -> None:
+        """`image_path` stands in for a project's own image."""
+        dock = self._dock
+        self._locate.hide()
+        if path.suffix.lower() != PROJECT_SUFFIX:
+            dock.task.start("Opening", lambda _: open_image(path), dock.workspace.open_image)
+            return
+
+        def job(_: Progress) -> Project | ImageLost:
+            try:
+                return open_project(path, open_image(image_path) if image_path else None)
+            except ImageLost as lost:
+                return lost
+
+        def show(project: Project | ImageLost) -> None:
+            if isinstance(project, ImageLost):
+                self._lost = path
+                self._locate.show()
+                raise project
+            is_autosave = path == self._offered
+            session = dock.workspace.open_project(project)
+            if is_autosave:
+                session.autosaver.take_over(path)
+            else:
+                session.project_path = path
+            dock.workspace.layers_changed.emit()
+
+        dock.task.start("Opening", job, show)
+
+    def save(self, path: Path) -> None:
+        session = self._dock.require_session()
+        session.view.take_strokes(everywhere=True)
+        project, revision = session.to_project(), session.autosaver.revision
+
+        def done() -> None:
+            session.project_path = path
+            session.autosaver.mark_saved(revision)
+            self._dock.say(f"Saved {path.name}.")
+
+        self._dock.saving.start("Saving", lambda _: save_project(path, project), on_done=done)
+
+    def refresh_offer(self) -> None:
+        self._offered = next(iter(abandoned_autosaves()), None)
+        self.offer.setVisible(self._offered is not None)
+        if self._offered:
+            when = datetime.fromtimestamp(self._offered.stat().st_mtime).strftime("%d %b, %H:%M")
+            try:
+                self._offer_text.setText(
+                    f"Work on {image_name(self._offered)} from {when} was never saved."
+                )
+            except HistonucleiError as error:
+                self._offer_text.setText(str(error))
+
+    def _ask_open(self) -> None:
+        if path := dialogs.ask_file(
+            self, "Images and projects", *IMAGE_SUFFIXES, PROJECT_SUFFIX, ".json"
+        ):
+            self.open(path)
+
+    def _ask_save(self) -> None:
+        session = self._dock.require_session()
+        suggestion = session.project_path or f"{session.image.name}{PROJECT_SUFFIX}"
+        if path := dialogs.ask_target(self, "Project", suggestion, PROJECT_SUFFIX):
+            self.save(path)
+
+    def _locate_image(self) -> None:
+        if self._lost and (path := dialogs.ask_file(self, "The project's image", *IMAGE_SUFFIXES)):
+            self.open(self._lost, path)
+
+    def _restore(self) -> None:
+        if self._offered:
+            self.open(self._offered)
+
+    def _discard(self) -> None:
+        if self._offered in abandoned_autosaves() and self._offered:
+            self._offered.unlink()
+        self._dock.workspace.layers_changed.emit()

@@ -1,0 +1,206 @@
+"""What the docks of one viewer share: the settings, the models, and a session for each image."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.layers import Layer
+from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
+
+from napari_histonuclei.core.image import Image
+from napari_histonuclei.correction.work import State
+from napari_histonuclei.plugin.layers import (
+    PROJECT,
+    image_layer_data,
+    image_of,
+    is_image,
+    is_labels,
+    nuclei_of,
+)
+from napari_histonuclei.plugin.session import Session, blank_project
+from napari_histonuclei.plugin.task import delay
+from napari_histonuclei.project.project import Project
+from napari_histonuclei.segmentation.settings import Settings
+
+if TYPE_CHECKING:
+    from napari_histonuclei.classification.model import Model
+
+_WORKSPACES: list["Workspace"] = []
+
+
+def workspace_of(viewer: Any) -> "Workspace":
+    viewer = getattr(viewer, "__wrapped__", viewer)  # napari hands plugins a proxy
+    for workspace in _WORKSPACES:
+        if workspace.viewer is viewer:
+            return workspace
+    _WORKSPACES.append(Workspace(viewer))
+    return _WORKSPACES[-1]
+
+
+def all_sessions() -> list[Session]:
+    return [session for workspace in _WORKSPACES for session in workspace.sessions]
+
+
+class Workspace(QObject):
+    settings_changed = Signal()
+    models_changed = Signal()
+    layers_changed = Signal()
+    session_opened = Signal(object)
+    failed = Signal(str)
+
+    def __init__(self, viewer: Any) -> None:
+        super().__init__()
+        self.viewer = viewer
+        self.settings = Settings()
+        self.models: dict[str, Model] = {}  # by kind
+        self.sessions: list[Session] = []
+        # Layers come and go in bursts, and a reader's arrive one by one.
+        self._layers_settled = delay(self, self._take_stock)
+        events = viewer.layers.events
+        for event in (events.inserted, events.moved, events.renamed):
+            event.connect(self._on_layers)
+        events.removing.connect(self._on_removing)
+        QCoreApplication.instance().aboutToQuit.connect(self._close_all)
+        self._layers_settled.start(0)
+
+    def change_settings(self, settings: Settings) -> None:
+        previous, self.settings = self.settings, settings
+        if settings == previous:
+            return
+        for session in self.sessions:
+            if settings.stages.chromatin != previous.stages.chromatin:
+                session.measuring.start_afresh()
+        self.settings_changed.emit()
+
+    def use_model(self, model: "Model") -> None:
+        self.models[model.about.kind] = model
+        self.models_changed.emit()
+
+    def session_of(self, layer: Layer) -> Session:
+        """The session of an image layer, or of a Labels layer. It is started if need be."""
+        self._adopt_projects()
+        for session in self.sessions:
+            if layer is session.base or layer is session.view.layer:
+                return session
+        if is_image(layer):
+            return self._start(layer, layer, blank_project(image_of(layer)))
+        image_layer = self._image_under(layer)
+        nothing = np.broadcast_to(np.uint8(255), layer.data.shape)
+        image = (
+            self.session_of(image_layer).image
+            if image_layer is not None
+            else Image([nothing], layer.name)
+        )
+        session = self._start(layer, image_layer, Project(image, State.of(nuclei_of(layer))))
+        session.view.adopt(layer)
+        return session
+
+    def open_image(self, image: Image) -> Session:
+        return self.open_project(blank_project(image), self.settings)
+
+    def open_project(self, project: Project, settings: Settings | None = None) -> Session:
+        layer = self.viewer.add_layer(Layer.create(*image_layer_data(project.image)))
+        self.viewer.reset_view()
+        session = self._start(layer, layer, project)
+        self.change_settings(settings or project.settings)
+        self._reveal(session)
+        return session
+
+    def add_nuclei(self, beside: Session, state: State, name: str) -> Session:
+        """Show imported nuclei: as the image's own if it has none, else as another layer."""
+        is_empty = beside.view.layer is None and not beside.work.labels.chunks
+        project = (
+            replace(beside.to_project(), state=state) if is_empty else Project(beside.image, state)
+        )
+        if is_empty:
+            beside.autosaver.mark_saved(beside.autosaver.revision)  # the new session carries it on
+            self._end(beside)
+        session = self._start(beside.base, beside.image_layer, project)
+        session.autosaver.revision = beside.autosaver.revision if is_empty else 0
+        self._reveal(session)
+        session.view.ensure_layer()
+        session.view.layer.name = name
+        return session
+
+    def _start(self, base: Layer, image_layer: Any, project: Project) -> Session:
+        session = Session(self, base, image_layer, project)
+        session.autosaver.failed.connect(self.failed)
+        self.sessions.append(session)
+        return session
+
+    def _reveal(self, session: Session) -> None:
+        if session.scribbles.labels.chunks:
+            session.show_scribbles()
+        if session.work.labels.chunks:
+            session.view.ensure_layer()
+            session.colouring.refresh()
+        self.layers_changed.emit()
+        self.session_opened.emit(session)
+
+    def _image_under(self, labels: Layer) -> Any:
+        """The image of the same size that lies in the same place, the nearest below going first."""
+        layers = list(self.viewer.layers)
+        position = layers.index(labels)
+        ordered = [*layers[:position][::-1], *layers[position + 1 :]]
+        alike = [
+            x for x in ordered if is_image(x) and tuple(x.level_shapes[0][:2]) == labels.data.shape
+        ]
+        in_place = [x for x in alike if np.allclose(x.extent.world, labels.extent.world)]
+        return next(iter(in_place or alike), None)
+
+    def _on_layers(self) -> None:
+        self._layers_settled.start(0)
+
+    def _take_stock(self) -> None:
+        self._adopt_projects()
+        for session in self.sessions:
+            if (
+                session.image_layer is None
+                and (found := self._image_under(session.base)) is not None
+            ):
+                session.image_layer, session.image = found, image_of(found)
+                session.measuring.start_afresh()
+        self.layers_changed.emit()
+
+    def _adopt_projects(self) -> None:
+        """Start sessions for the layers that the project reader made."""
+        for layer in [
+            layer for layer in self.viewer.layers if is_image(layer) and PROJECT in layer.metadata
+        ]:
+            project, path = layer.metadata.pop(PROJECT)
+            session = self._start(layer, layer, project)
+            session.project_path = path
+            for other in self.viewer.layers:
+                if is_labels(other) and other.metadata.get(PROJECT) == str(path):
+                    del other.metadata[PROJECT]
+                    session.view.adopt(other)
+                    other.contour = 1
+                    session.view.take_strokes(everywhere=True)
+                    break
+            self.change_settings(project.settings)
+            self._reveal(session)
+
+    def _on_removing(self, event: Any) -> None:
+        layer = self.viewer.layers[event.index]
+        for session in list(self.sessions):
+            if layer is session.base or layer is session.view.layer:
+                self._end(session, layer)
+        self._layers_settled.start(0)
+
+    def _end(self, session: Session, going: Layer | None = None) -> None:
+        self.sessions.remove(session)
+        session.close()
+        # Layers cannot be removed while another is being removed. The nuclei are the user's to keep.
+        QTimer.singleShot(0, lambda: session.derived.remove_all_but("nuclei"))
+        if going is not None and going is not session.base and session.base is session.image_layer:
+            # Only the nuclei go: the image keeps its pixel size, regions and strokes.
+            kept = replace(session.to_project(), state=blank_project(session.image).state)
+            QTimer.singleShot(0, lambda: self._carry_on(session.base, kept))
+
+    def _carry_on(self, layer: Layer, project: Project) -> None:
+        if layer in self.viewer.layers and not any(s.base is layer for s in self.sessions):
+            self._reveal(self._start(layer, layer, project))
+
+    def _close_all(self) -> None:
+        for session in self.sessions:
+            session.close()
