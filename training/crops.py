@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from training.augment import cover_with_blank, rephotograph, restain
-from training.datasets import SHARES, Example
+from training.datasets import Example, example_odds
 
 SIDE = 128
 # Outlining runs in the usual range. The wide one teaches the network to tell when it is outside it.
@@ -18,9 +18,8 @@ def draw_batch(
     examples: list[Example], size: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return 8-bit crops (N, SIDE, SIDE, 3) and their TARGETS (N, 8, SIDE / 2, SIDE / 2)."""
-    datasets = [example.dataset for example in examples]
-    odds = [SHARES[dataset] / datasets.count(dataset) for dataset in datasets]
-    crops = [draw_crop(examples[i], rng) for i in rng.choice(len(examples), size, p=odds)]
+    chosen = rng.choice(len(examples), size, p=example_odds(examples))
+    crops = [draw_crop(examples[number], rng) for number in chosen]
     images, targets = zip(*crops, strict=True)
     return np.stack(images), np.stack(targets)
 
@@ -29,28 +28,30 @@ def draw_crop(example: Example, rng: np.random.Generator) -> tuple[np.ndarray, n
     sizes = WIDE_PIXEL_SIZES_UM if rng.random() < WIDE_SHARE else USUAL_PIXEL_SIZES_UM
     pixel_size = np.exp(rng.uniform(*np.log(sizes)))
     # Cut at twice the resolution and then average, as outlining does when it shrinks an image.
-    side = 2 * SIDE
-    warp = random_warp(example.labels.shape, pixel_size / example.pixel_size_um / 2, side, rng)
-
-    def cut(source: np.ndarray, matrix: np.ndarray, flags: int, border: int) -> np.ndarray:
-        flags |= cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(source, matrix, (side, side), flags=flags, borderMode=border)
-
-    rgb = cut(example.rgb, warp, cv2.INTER_LINEAR, cv2.BORDER_REFLECT)
-    warp[:, 2] -= example.label_shift
-    labels = cut(example.labels, warp, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
-    valid = cut(
-        np.ones(example.labels.shape, np.uint8), warp, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT
-    )
+    step, extent = pixel_size / example.pixel_size_um / 2, np.array(example.labels.shape[::-1])
+    inset = np.minimum(0.8 * step * SIDE, extent / 2)
+    warp = random_warp(rng.uniform(inset, extent - inset), step, 2 * SIDE, rng)
+    rgb, labels, valid = cut(example, warp, 2 * SIDE)
     if rng.random() < 0.04:
         cover_with_blank(rgb, labels, rng)
     rgb = cv2.resize(rgb, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     return rephotograph(restain(rgb, rng), rng), make_targets(labels, valid, pixel_size)
 
 
-def random_warp(
-    shape: tuple[int, ...], step: float, side: int, rng: np.random.Generator
-) -> np.ndarray:
+def cut(example: Example, warp: np.ndarray, side: int) -> tuple[np.ndarray, ...]:
+    """A crop's pixels, its labels, and where it lies within the image."""
+
+    def sample(source: np.ndarray, matrix: np.ndarray, flags: int, border: int) -> np.ndarray:
+        flags |= cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(source, matrix, (side, side), flags=flags, borderMode=border)
+
+    shifted = np.column_stack([warp[:, :2], warp[:, 2] - example.label_shift])
+    masks = example.labels, np.ones(example.labels.shape, np.uint8)
+    rgb = sample(example.rgb, warp, cv2.INTER_LINEAR, cv2.BORDER_REFLECT)
+    return rgb, *(sample(mask, shifted, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT) for mask in masks)
+
+
+def random_warp(centre: np.ndarray, step: float, side: int, rng: np.random.Generator) -> np.ndarray:
     """An affine map from crop to image: any turn, a flip, and a mild stretch."""
 
     def turn() -> np.ndarray:
@@ -59,9 +60,6 @@ def random_warp(
 
     stretch = np.exp(rng.normal(0, 0.08))
     linear = step * turn() @ np.diag([stretch, rng.choice([-1, 1]) / stretch]) @ turn()
-    extent = np.array(shape[::-1])
-    inset = np.minimum(0.4 * step * side, extent / 2)
-    centre = rng.uniform(inset, extent - inset)
     return np.column_stack([linear, centre - linear @ np.full(2, (side - 1) / 2)])
 
 

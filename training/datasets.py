@@ -63,6 +63,11 @@ def load_examples() -> list[Example]:
     return examples
 
 
+def example_odds(examples: list[Example]) -> list[float]:
+    datasets = [example.dataset for example in examples]
+    return [SHARES[dataset] / datasets.count(dataset) for dataset in datasets]
+
+
 def measure_label_shift(rgb: np.ndarray, labels: np.ndarray, reach: int = 4) -> np.ndarray:
     """Find, to a fraction of a pixel, the shift that lays the labels over the dark blobs.
 

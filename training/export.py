@@ -14,16 +14,20 @@ from napari_histonuclei.network.runner import ENCODER_OUTPUTS, MODEL_PATH, STRID
 from training.model import Network
 
 
-def export(checkpoint: Path, target: Path = MODEL_PATH) -> None:
-    average = AveragedModel(Network())
-    average.load_state_dict(torch.load(checkpoint, weights_only=True)["average"])
-    rows, columns = torch.export.Dim("rows"), torch.export.Dim("columns")
+def write_onnx(
+    network: torch.nn.Module,
+    example: torch.Tensor,
+    target: Path,
+    inputs: list[str],
+    outputs: list[str],
+    shapes: list | None = None,
+) -> None:
     model = torch.onnx.export(
-        average.module.eval(),
-        (torch.zeros(1, 3, 64, 96),),
-        input_names=["rgb"],
-        output_names=["maps", "log_pixel_size", *ENCODER_OUTPUTS],
-        dynamic_shapes=[{2: STRIDE * rows, 3: STRIDE * columns}],
+        network.eval(),
+        (example,),
+        input_names=inputs,
+        output_names=outputs,
+        dynamic_shapes=shapes,
         opset_version=18,
         verbose=False,
     ).model_proto
@@ -32,6 +36,14 @@ def export(checkpoint: Path, target: Path = MODEL_PATH) -> None:
     for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
         part.ClearField("metadata_props")
     onnx.save(model, target)
+
+
+def export(checkpoint: Path, target: Path = MODEL_PATH) -> None:
+    average = AveragedModel(Network())
+    average.load_state_dict(torch.load(checkpoint, weights_only=True)["average"])
+    shapes = [{2: STRIDE * torch.export.Dim("rows"), 3: STRIDE * torch.export.Dim("columns")}]
+    outputs = ["maps", "log_pixel_size", *ENCODER_OUTPUTS]
+    write_onnx(average.module, torch.zeros(1, 3, 64, 96), target, ["rgb"], outputs, shapes)
 
 
 if __name__ == "__main__":

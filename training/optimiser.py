@@ -37,3 +37,20 @@ def orthogonalise(matrix: Tensor) -> Tensor:
             matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
         )
     return matrix
+
+
+def make_optimisers(network: torch.nn.Module, rate: float) -> dict[str, torch.optim.Optimizer]:
+    """Muon for the inner kernels, and AdamW for the output layers and the normalisation."""
+    kernels = [p for p in network.parameters() if p.ndim == 4 and len(p) > 4]
+    others = [p for p in network.parameters() if p.ndim != 4 or len(p) <= 4]
+    return {
+        "muon": Muon(kernels, rate, weight_decay=0.05),
+        "adam": torch.optim.AdamW(others, rate, weight_decay=0),
+    }
+
+
+def take_step(optimisers: dict[str, torch.optim.Optimizer], rate: float) -> None:
+    for optimiser in optimisers.values():
+        optimiser.param_groups[0]["lr"] = rate
+        optimiser.step()
+        optimiser.zero_grad()

@@ -21,11 +21,10 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from training.crops import draw_batch
 from training.datasets import load_examples
 from training.model import Network
-from training.optimiser import Muon
+from training.optimiser import make_optimisers, take_step
 
 BATCH = 8
 LEARNING_RATE = 3e-3
-WEIGHT_DECAY = 0.05
 WARM_UP_STEPS = 100
 CHECKPOINT_STEPS = 500
 
@@ -61,12 +60,7 @@ def train(run: Path, steps: int, finish: bool) -> None:
     torch.manual_seed(0)
     network = Network().to(memory_format=torch.channels_last)
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.998), use_buffers=True)
-    kernels = [p for p in network.parameters() if p.ndim == 4 and len(p) > 4]
-    others = [p for p in network.parameters() if p.ndim != 4 or len(p) <= 4]
-    optimisers = {
-        "muon": Muon(kernels, LEARNING_RATE, WEIGHT_DECAY),
-        "adam": torch.optim.AdamW(others, LEARNING_RATE, weight_decay=0),
-    }
+    optimisers = make_optimisers(network, LEARNING_RATE)
     parts = {"network": network, "average": average, **optimisers}
     first = 0
     if (run / "held-out.pt").exists():
@@ -83,10 +77,7 @@ def train(run: Path, steps: int, finish: bool) -> None:
         maps, log_pixel_size, *_ = network(torch.from_numpy(images).permute(0, 3, 1, 2).float())
         terms = losses(maps, log_pixel_size, torch.from_numpy(targets))
         terms.sum().backward()
-        for optimiser in optimisers.values():
-            optimiser.param_groups[0]["lr"] = LEARNING_RATE * rate
-            optimiser.step()
-            optimiser.zero_grad()
+        take_step(optimisers, LEARNING_RATE * rate)
         average.update_parameters(network)
         total += terms.detach()
         if step % CHECKPOINT_STEPS == 0 or step == last:

@@ -44,10 +44,27 @@ class HeldOut:
 
         return float(np.exp(minimize_scalar(loss, bounds=(-5, 5), method="bounded").x))
 
-    def mistakes(self) -> np.ndarray:
-        """Places in `rows` of wrong predictions, the most confident first."""
-        margin = self.scores.max(1) - self.scores[np.arange(len(self.truth)), self.truth]
-        return np.argsort(-margin, kind="stable")[: min(np.count_nonzero(margin), LISTED_MISTAKES)]
+    def confusion(self) -> np.ndarray:
+        classes = self.scores.shape[1]
+        return np.bincount(self.truth * classes + self.predicted, minlength=classes**2).reshape(
+            classes, -1
+        )
+
+    def mistakes(
+        self, classes: Sequence[str], describe: Callable[[int], dict[str, Any]]
+    ) -> list[dict[str, Any]]:
+        """The wrong predictions, the most confident first. `describe` says which case a row is."""
+        odds, predicted = softmax(self.scores / self.temperature()).max(1), self.predicted
+        wrong = np.flatnonzero(predicted != self.truth)
+        return [
+            describe(self.rows[n])
+            | {
+                "class": classes[self.truth[n]],
+                "predicted": classes[predicted[n]],
+                "probability": float(odds[n]),
+            }
+            for n in wrong[np.argsort(-odds[wrong], kind="stable")[:LISTED_MISTAKES]]
+        ]
 
     def figures(self, classes: Sequence[str], split: str) -> dict[str, Any]:
         """The interval is 95%, from resampling whole groups."""
@@ -76,11 +93,9 @@ class HeldOut:
             "split": split,
             "classes": list(classes),
             "samples": int(confusion.sum()),
-            "balanced_accuracy": float(balanced_accuracy(confusion)),
+            **headline(confusion),
             "balanced_accuracy_interval": interval.tolist(),
-            "accuracy": float(np.trace(confusion) / confusion.sum()),
             "largest_class_accuracy": float(confusion.sum(1).max() / confusion.sum()),
-            "macro_f1": float(f1.mean()),
             "f1": dict(zip(classes, f1.tolist(), strict=True)),
             "confusion": confusion.tolist(),
             "auc": float(np.mean([curve["auc"] for curve in curves.values()])),
@@ -103,6 +118,14 @@ def cross_validate(
         scores.append(fit_and_score(train, test, step))
     rows = np.concatenate([test for _, test in folds])
     return HeldOut(rows, y[rows], groups[rows], np.concatenate(scores))
+
+
+def headline(confusion: np.ndarray) -> dict[str, float]:
+    return {
+        "accuracy": float(np.trace(confusion) / confusion.sum()),
+        "balanced_accuracy": float(balanced_accuracy(confusion)),
+        "macro_f1": float(f1_scores(confusion).mean()),
+    }
 
 
 def balanced_accuracy(confusion: np.ndarray) -> np.ndarray:

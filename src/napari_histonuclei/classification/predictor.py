@@ -19,5 +19,7 @@ class Predictor:
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
-    odds = np.exp(scores - scores.max(-1, keepdims=True))
-    return odds / odds.sum(-1, keepdims=True)
+    """Along the last axis. With few classes, numpy is far quicker with that axis first."""
+    first = np.ascontiguousarray(np.moveaxis(scores, -1, 0))
+    odds = np.exp(first - first.max(0))
+    return np.moveaxis(odds / odds.sum(0), 0, -1)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
@@ -53,3 +54,36 @@ def at_most(y: np.ndarray, per_class: int, seed: int = 0) -> np.ndarray:
     rng = np.random.default_rng(seed)
     rows = [rng.permutation(np.flatnonzero(y == name))[:per_class] for name in np.unique(y)]
     return np.sort(np.concatenate(rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    folds: list[Fold]
+    groups: np.ndarray
+    description: str
+
+
+def split_points(
+    y: np.ndarray,
+    patients: np.ndarray,
+    images: np.ndarray,
+    points: np.ndarray,
+    gap: float,
+    count: int = FOLDS,
+) -> Split:
+    """Folds of labelled points: by patient or image, or where that cannot be, by spatial blocks."""
+    if folds := grouped_folds(y, patients, count):
+        total = len(np.unique(patients))
+        unit = "image" if total == len(np.unique(images)) else "patient"
+        return Split(folds, patients, f"{len(folds)} folds by {unit}, over {total} {unit}s")
+    extent = max(np.sqrt(np.prod(np.ptp(points, axis=0) + 1.0)), gap)
+    apart = points + np.outer(images, [points.max() + 2 * extent, 0])
+    for side in (extent / 3, extent / 5, extent / 8):
+        blocks = spatial_blocks(apart, side)
+        if folds := kept_apart(grouped_folds(y, blocks, count), y, apart, gap):
+            description = (
+                f"{len(folds)} folds by spatial blocks of {side:.0f} px, with nothing trained on "
+                f"within {gap:.0f} px of what is scored; other images will score lower"
+            )
+            return Split(folds, blocks, description)
+    return Split([], patients, "each class must be labelled in several places, well apart.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -112,6 +112,13 @@ class ChunkedLabels:
             self.chunks.pop(key, None)
         else:
             self.chunks[key] = chunk
+
+    def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> ChunkedLabels:
+        """With a function that keeps 0 as 0 applied to every chunk."""
+        results = ((key, function(chunk.unpack())) for key, chunk in self.chunks.items())
+        return ChunkedLabels(
+            self.shape, {key: Chunk.of(values) for key, values in results if values.any()}
+        )
 
     def highest_id(self) -> int:
         return max((chunk.id_range[1] for chunk in self.chunks.values()), default=0)

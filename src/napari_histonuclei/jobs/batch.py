@@ -71,9 +71,14 @@ def _process(
     project_path = ledger.out / f"{entry.name}{PROJECT_SUFFIX}"
     with reading(path, "an image"):
         path.stat()
-    signature = plan.signature(path, project_path)
-    if ledger.is_finished(entry, signature):
+    planned = plan.signature(path)
+
+    def signature() -> str:
+        return f"{planned}-{fingerprint(project_path)[:16] if project_path.exists() else ''}"
+
+    if ledger.is_finished(entry, signature()):
         return "skipped"
+    is_outlined = entry.signature.startswith(planned)  # and only the corrections are new
     regions_file, labels_file = plan.companions(path)
     if labels_file is None and (edited := ledger.edited_labels(entry)):
         raise HistonucleiError(
@@ -96,12 +101,13 @@ def _process(
     entry.outputs = {
         name: mark for name, mark in entry.outputs.items() if (ledger.out / name).exists()
     }
-    tiles = ledger.tiles_folder(entry, signature) if image.is_slide else None
+    tiles = ledger.tiles_folder(entry, signature()) if image.is_slide else None
     job = ImageJob(
         image, plan, lambda end: ledger.out / f"{entry.name}{end}", written, tiles, workers, project
     )
+    job.is_outlined = is_outlined
     job.run(regions_file, labels_file, progress)
-    entry.signature, entry.summary, entry.prediction = signature, job.summary, job.prediction
+    entry.signature, entry.summary, entry.prediction = signature(), job.summary, job.prediction
     ledger.record(entry)
     ledger.tiles_folder(entry, None)
     return "done"

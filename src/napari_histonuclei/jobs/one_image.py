@@ -15,6 +15,7 @@ from napari_histonuclei.core.nuclei import Nuclei
 from napari_histonuclei.core.parallel import Workers
 from napari_histonuclei.core.progress import Progress, portion
 from napari_histonuclei.core.window import Window
+from napari_histonuclei.files.inputs import PROJECT_SUFFIX
 from napari_histonuclei.files.labels import write_labels
 from napari_histonuclei.files.tables import write_table
 from napari_histonuclei.jobs.plan import Plan
@@ -45,6 +46,7 @@ class ImageJob:
     tiles: Path | None
     workers: Workers
     project: Project | None = None
+    is_outlined: bool = False  # the project already holds this plan's nuclei
     summary: dict[str, Any] = field(default_factory=dict)
     prediction: dict[str, Any] = field(default_factory=dict)
 
@@ -121,7 +123,7 @@ class ImageJob:
         edits = self.project.stage_edits if self.project else None
         outliner = Outliner.prepare(self.image, settings, edits, model.network if model else None)
         folder = self.tiles and self.tiles / "outlines"
-        tiles = outliner.tiles(regions=regions)
+        tiles = [] if self.project and self.is_outlined else outliner.tiles(regions=regions)
         shelf = Shelf(folder, partial(_outline, outliner), tiles, self.workers, progress)
         found = map(Candidates.from_arrays, shelf)
         if self.project is None:
@@ -129,10 +131,13 @@ class ImageJob:
         else:
             from napari_histonuclei.correction.rerun import rerun_tile
             from napari_histonuclei.correction.work import Work
+            from napari_histonuclei.project.project import save_project
 
             work = Work(self.project.state)
             for tile in found:
                 rerun_tile(work, tile, settings, regions, gesture="run")
+            if tiles:
+                save_project(self.output(PROJECT_SUFFIX), replace(self.project, settings=settings))
             nuclei = replace(
                 self.project.nuclei, pixel_size=outliner.pixel_size, classes=work.state.classes
             )
@@ -158,10 +163,7 @@ class ImageJob:
             from napari_histonuclei.classification.nuclei.predict import classify_parts
 
             total, rest = len(table.brief["label"]), portion(progress, 0.5, 0.95)
-            classes = (
-                classify_parts(model, image, nuclei.labels, table, total, self.workers, rest)
-                | classes
-            )
+            classes = classify_parts(model, image, table, total, self.workers, rest) | classes
 
         def parts() -> Iterator[pd.DataFrame]:
             return (to_table(part, image.known_um, classes, regions, bool(model)) for part in table)

@@ -70,9 +70,9 @@ class Plan:
         labels = (".png", ".tif", ".tiff", ".bmp", ".zarr", *annotations)
         return _companion(self.regions, image, annotations), _companion(self.labels, image, labels)
 
-    def signature(self, image: Path, project: Path) -> str:
+    def signature(self, image: Path) -> str:
         """Changes whenever anything that decides the image's results does."""
-        files = [MODEL_PATH, project, *self.model_paths, *self.companions(image)]
+        files = [MODEL_PATH, *self.model_paths, *self.companions(image)]
         status = image.stat()
         parts = (
             [fingerprint(path) for path in files if path and path.exists()],

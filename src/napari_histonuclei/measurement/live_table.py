@@ -34,6 +34,9 @@ class LiveTable:
         order = np.argsort(self.columns["label"])
         return {name: values[order] for name, values in self.columns.items()}
 
+    def columns_copy(self) -> Columns:
+        return {name: values.copy() for name, values in self.columns.items()}
+
     def copy(self) -> LiveTable:
         return LiveTable(self.measurer, self.columns)
 

@@ -9,6 +9,7 @@ import onnxruntime
 
 MODEL_PATH = Path(__file__).with_name("nuclei.onnx")
 STRIDE = 16  # the sides of the input must be multiples of this
+ENCODER_WIDTHS = (16, 48, 80, 112)
 ENCODER_OUTPUTS = ("encoder_2", "encoder_4", "encoder_8", "encoder_16")
 
 
@@ -66,7 +67,9 @@ class Network:
             padding = ((0, -height % STRIDE), (0, -width % STRIDE), (0, 0))
             rgb = np.pad(rgb, padding, mode="symmetric")
         batch = np.ascontiguousarray(rgb.transpose(2, 0, 1), np.float32)[None]
-        results = [result[0] for result in self._session.run(outputs, {"rgb": batch})]
+        options = onnxruntime.RunOptions()
+        options.only_execute_path_to_fetches = True  # activations need no decoder
+        results = [result[0] for result in self._session.run(outputs, {"rgb": batch}, options)]
         steps = [len(rgb) // result.shape[1] for result in results]
         return [
             result[:, : -(-height // step), : -(-width // step)]

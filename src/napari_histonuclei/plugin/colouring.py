@@ -89,7 +89,7 @@ class Colouring(QObject):
             values,
             view.window.origin,
             view.step or 1,
-            opacity=0.55,
+            opacity=0.9,
             colormap=label_colormap(self._palette()),
         )
         layer.editable = False
@@ -99,10 +99,10 @@ class Colouring(QObject):
 
     def _palette(self) -> list[tuple[float, ...]]:
         if self.by != BY_CLASS:
-            return [tuple(colour) for colour in shade_colours()]
-        return [
-            tuple(np.divide([*rgb, 255], 255)) for rgb in class_colours(self.class_names).values()
-        ]
+            return [(*colour[:3], 0.8) for colour in shade_colours()]
+        # Each class has a faint colour for a model's guess, and a full one for the user's label.
+        colours = class_colours(self.class_names).values()
+        return [tuple(np.divide([*rgb, alpha], 255)) for rgb in colours for alpha in (130, 255)]
 
     def _shades(self, labels: np.ndarray) -> np.ndarray:
         ids, table = label_ids(labels), self._session.measuring.table
@@ -110,8 +110,11 @@ class Colouring(QObject):
             state = self._session.work.state
             names = [state.classes.get(i) or state.predicted.get(i) for i in ids.tolist()]
             self.class_names += [n for n in dict.fromkeys(names) if n and n not in self.class_names]
-            numbers = {name: min(number, 255) for number, name in enumerate(self.class_names, 1)}
-            shades = np.array([numbers.get(name or "", 0) for name in names], np.uint8)
+            numbers = {name: 2 * min(n, 126) + 1 for n, name in enumerate(self.class_names)}
+            own = [label in state.classes for label in ids.tolist()]
+            shades = np.array([numbers.get(name or "", 0) for name in names], np.uint8) + np.array(
+                own, np.uint8
+            )
         elif table is None:
             shades = np.zeros(len(ids), np.uint8)
         else:

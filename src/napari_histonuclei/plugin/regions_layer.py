@@ -43,6 +43,7 @@ def _vertices(polygon: shapely.Polygon) -> np.ndarray:
 
 class RegionsLayer(QObject):
     changed = Signal()
+    predicted = Signal()
 
     def __init__(self, viewer: Any, derived: DerivedLayers, shape: tuple[int, int]) -> None:
         super().__init__()
@@ -113,6 +114,7 @@ class RegionsLayer(QObject):
     def replace_predicted(self, regions: list[Region]) -> None:
         self._predicted = regions
         self._invalidate()
+        self.predicted.emit()
 
     def _layer(self) -> Any:
         layer = self._derived.get(ROLE)

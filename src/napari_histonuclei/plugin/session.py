@@ -162,6 +162,11 @@ class Session(QObject):
         known_um, regions = self.image.known_um, self.regions.current
         return lambda: to_table(columns, known_um, classes, regions)
 
+    def mark(self, point: Any, size: float) -> None:
+        style = {"face_color": "transparent", "border_color": "yellow", "border_width": 0.05}
+        marker = self.derived.show(MARKER, "points", np.array([point]), size=size, **style)
+        marker.size, marker.selected_data, marker.visible = size, set(), True
+
     def point_out(self, label: int, move: bool = True) -> None:
         """Ring a nucleus, make it the brush's label, and bring it into view."""
         extents = self.work.labels.extents(np.array([label]))
@@ -169,10 +174,7 @@ class Session(QObject):
             self.derived.set_visible(MARKER, False)
             return
         top, left, bottom, right = extents.boxes[0]
-        size = 1.3 * np.hypot(bottom - top, right - left) + 4
-        style = {"face_color": "transparent", "border_color": "yellow", "border_width": 0.05}
-        marker = self.derived.show(MARKER, "points", extents.centroids, size=size, **style)
-        marker.size, marker.selected_data, marker.visible = size, set(), True
+        self.mark(extents.centroids[0], 1.3 * np.hypot(bottom - top, right - left) + 4)
         self.view.layer.selected_label = label
         if move:
             look_at(self.viewer, self.base, extents.centroids[0], 70 / self.scale_um)

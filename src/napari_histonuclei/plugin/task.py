@@ -37,7 +37,7 @@ def delay(owner: QObject, action: Callable[[], None], milliseconds: int = 0) -> 
     return timer
 
 
-@dataclass
+@dataclass(eq=False)
 class _Run:
     on_result: Callable[[Any], None] | None
     on_done: Callable[[], None] | None
@@ -51,6 +51,8 @@ class _Run:
 class Task(QObject):
     """One job at a time: starting another cancels the last, and so does losing the task.
 
+    In a `queued` task, as for saving, each job waits its turn instead, and ends even if napari does.
+
     A job takes a progress callback. `on_result` gets what it returns, or each thing that it yields.
     """
 
@@ -59,8 +61,10 @@ class Task(QObject):
     failed = Signal(str)
     stopped = Signal()
 
-    def __init__(self, parent: QObject | None = None) -> None:
+    def __init__(self, parent: QObject | None = None, queued: bool = False) -> None:
         super().__init__(parent)
+        self._is_queued = queued
+        self._earlier: list[_Run] = []  # queued runs whose results are not delivered yet
         self.title = ""
         self._run: _Run | None = None
         self._thread: threading.Thread | None = None
@@ -79,10 +83,17 @@ class Task(QObject):
         on_result: Callable[[Any], None] | None = None,
         on_done: Callable[[], None] | None = None,
     ) -> None:
-        if self._run:
+        if self._run and self._is_queued:
+            self._earlier.append(self._run)
+        elif self._run:
             self._run.cancelled = True
-        self.title, self._run = title, _Run(on_result, on_done)
-        given = job, weakref.ref(self._run), self._thread
+        self.title, self._run = title, (run := _Run(on_result, on_done))
+        given = (
+            job,
+            (lambda: run) if self._is_queued else weakref.ref(run),
+            self._thread,
+            self._is_queued,
+        )
         self._thread = threading.Thread(target=_work, args=given, name=title)
         self._thread.start()
         self._timer.start()
@@ -92,7 +103,7 @@ class Task(QObject):
         """Nothing more is delivered. The thread stops at its next report of progress."""
         if self._run:
             self._run.cancelled = True
-            self._run = None
+            self._run, self._earlier = None, []
             self._timer.stop()
             self.stopped.emit()
 
@@ -102,7 +113,7 @@ class Task(QObject):
             self._thread.join()
 
     def _deliver(self) -> None:
-        run, deadline = self._run, time.monotonic() + SLICE_S
+        run, deadline = self._earlier[0] if self._earlier else self._run, time.monotonic() + SLICE_S
         if run is None:
             return
         ended = run.ended
@@ -117,20 +128,29 @@ class Task(QObject):
                 return
             self.progressed.emit(run.share)
             if ended:
-                self.cancel()
+                self._finish(run)
                 if run.error:
                     raise run.error
                 if run.on_done:
                     run.on_done()
         except Exception as error:
-            self.cancel()
+            self._finish(run)
             self.failed.emit(describe(error))
 
+    def _finish(self, run: _Run) -> None:
+        run.cancelled = True
+        if run in self._earlier:
+            self._earlier.remove(run)
+        elif run is self._run:
+            self.cancel()
 
-def _work(job: Job, reference: "weakref.ref[_Run]", earlier: threading.Thread | None) -> None:
+
+def _work(
+    job: Job, reference: Callable[[], _Run | None], earlier: threading.Thread | None, must_end: bool
+) -> None:
     def current() -> _Run:
         run = reference()
-        if run is None or run.cancelled or not threading.main_thread().is_alive():
+        if run is None or run.cancelled or not (must_end or threading.main_thread().is_alive()):
             raise Cancelled
         return run
 

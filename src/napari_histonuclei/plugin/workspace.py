@@ -122,6 +122,13 @@ class Workspace(QObject):
         session.view.layer.name = name
         return session
 
+    def close_session(self, session: Session) -> None:
+        """Remove its image and all its layers."""
+        for layer in (session.base, session.view.layer):
+            if layer in self.viewer.layers:
+                self.viewer.layers.remove(layer)
+        session.derived.remove_all_but("nuclei")
+
     def _start(self, base: Layer, image_layer: Any, project: Project) -> Session:
         session = Session(self, base, image_layer, project)
         session.autosaver.failed.connect(self.failed)

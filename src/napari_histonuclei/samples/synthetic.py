@@ -1,6 +1,7 @@
 """Generated H&E-like tissue whose nuclei, classes and tissue types are known exactly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -107,3 +108,15 @@ def _scatter_nuclei(
             kinds.append(kind)
             nearby[mask & (nearby == 0)] = len(kinds)
     return labels, kinds
+
+
+@cache
+def synthetic_cohort() -> list[tuple[Image, str, str]]:
+    """Two small images, with their class and patient, for each of eight made-up patients."""
+    cohort = []
+    for number in range(16):
+        patient, is_malignant = f"synthetic {number // 2 + 1}", number >= 8
+        image = synthetic_tissue((400, 400), 100 + number, is_malignant).image
+        named = replace(image, name=f"{patient}{'ab'[number % 2]}")
+        cohort.append((named, "malignant" if is_malignant else "benign", patient))
+    return cohort

@@ -12,6 +12,10 @@ Filter = Callable[[np.ndarray], np.ndarray]
 
 def gabor(grey: np.ndarray, degrees: int, wavelength: int, octaves: int) -> np.ndarray:
     """The magnitude of a Gabor filter. A round envelope lets rows and columns be filtered apart."""
+    if wavelength > 6:  # a long wave loses nothing on a smaller image, and its kernel is shorter
+        shrink = wavelength // 6
+        small = cv2.resize(grey, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+        return cv2.resize(gabor(small, degrees, 6, octaves), grey.shape[::-1])
     sigma = wavelength / np.pi * np.sqrt(np.log(2) / 2) * (2**octaves + 1) / (2**octaves - 1)
     offsets = np.arange(-round(2.5 * sigma), round(2.5 * sigma) + 1)
     envelope = np.exp(-(offsets**2) / (2 * sigma**2))

@@ -18,7 +18,7 @@ from napari_histonuclei.classification.splits import at_most, grouped_folds
 
 SEARCHES = {"small": (10, 5), "large": (50, 20)}  # population, generations
 CROSSOVER, MUTATION, TOURNAMENT = 0.5, 0.2, 3
-FITNESS_PIXELS = 2400
+FITNESS_PIXELS = 1600
 _RANDOM = threading.Lock()  # DEAP draws on the one generator of the random module
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from napari_histonuclei.correction import tools
 from napari_histonuclei.correction.doubt import doubt
 from napari_histonuclei.measurement.live_table import LiveTable
-from napari_histonuclei.network.runner import shipped_network
+from napari_histonuclei.network.click import click_session
 from napari_histonuclei.plugin.session import MARKER, Session
 from napari_histonuclei.plugin.widgets.dock import Dock
 from napari_histonuclei.plugin.widgets.gestures import Gesture
@@ -116,7 +116,7 @@ class CorrectDock(Dock):
             self.tool_buttons[name].setChecked(True)
             self.advice.setText(TOOLS[name].advice)
             if name == "Add":  # so that the first click need not wait for the network to start
-                self.task.start("Preparing", lambda _: (shipped_network(), session.scale_um))
+                self.task.start("Preparing", lambda _: (click_session(), session.scale_um))
 
     def use(self, name: str, points: np.ndarray) -> None:
         session = self.require_session()

@@ -5,15 +5,13 @@ from typing import Any
 
 from qtpy.QtWidgets import QLineEdit
 
-from napari_histonuclei.core.errors import HistonucleiError
-from napari_histonuclei.core.pixel_size import PixelSize
 from napari_histonuclei.files.annotations import ANNOTATION_SUFFIXES, read_regions
 from napari_histonuclei.plugin.outlining import Scope
 from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.task import delay
 from napari_histonuclei.plugin.widgets import dialogs
 from napari_histonuclei.plugin.widgets.dock import Dock
-from napari_histonuclei.plugin.widgets.forms import SettingsForm
+from napari_histonuclei.plugin.widgets.forms import SettingsForm, parse_pixel_size
 from napari_histonuclei.plugin.widgets.layout import choice, fill, form_layout, heading, note, row
 from napari_histonuclei.plugin.widgets.project_bar import ProjectBar
 from napari_histonuclei.plugin.widgets.settings_files import settings_buttons
@@ -81,6 +79,7 @@ class SegmentDock(Dock):
         if session:
             self.watch(session.outlining.task)
             self.follow(session.outlining.finished, self._show_state)
+            self.follow(session.regions.predicted, self._prefer_regions)
             self.follow(session.image_changed, self._show_state)
             self.follow(session.changed, self._count_due.start)
             self.scope.setCurrentText("the view" if session.image.is_slide else "the whole image")
@@ -99,6 +98,9 @@ class SegmentDock(Dock):
                 self.scope.setCurrentText("the regions")
 
         self.task.start("Importing", lambda _: read_regions(path, session.image.shape), add)
+
+    def _prefer_regions(self) -> None:
+        self.scope.setCurrentText("the regions")
 
     def _on_settings(self) -> None:
         settings = self.workspace.settings
@@ -130,14 +132,10 @@ class SegmentDock(Dock):
         if not self.session or not self.pixel_size.isModified():
             return
         self.pixel_size.setModified(False)
-        text = self.pixel_size.text().strip().replace(",", ".")
         try:
-            self.session.set_pixel_size(
-                PixelSize(float(text), "user") if text else self.session.base_image.pixel_size
-            )
+            typed = parse_pixel_size(self.pixel_size.text())
+            self.session.set_pixel_size(typed or self.session.base_image.pixel_size)
             self.say("")
-        except ValueError as error:
-            raise HistonucleiError(f"'{text}' is not a number of micrometres.") from error
         finally:
             self._show_state()
 

@@ -15,12 +15,19 @@ from napari_histonuclei.plugin.widgets.task_bar import TaskBar
 from napari_histonuclei.plugin.workspace import workspace_of
 
 WIDTH = 380
+ERROR_COLOUR = "#f0504a"
+
+
+def is_closing(widget: QWidget, event: QEvent) -> bool:
+    """napari closes a dock by taking its widget's parent away."""
+    return event.type() == QEvent.Type.ParentChange and widget.parent() is None
 
 
 class Dock(QWidget):
     """A subclass lays out `top`, which always works, and `body`, which needs a session."""
 
     works_on = "Image"  # or "Nuclei", or nothing for a dock that needs no layer
+    needs_session = True
     first_step = "Open an image first."
 
     def __init__(self, napari_viewer: Any) -> None:
@@ -30,7 +37,7 @@ class Dock(QWidget):
         self.session: Session | None = None
         self.buttons: dict[str, QPushButton] = {}
         self.task, self.task_bar, self.message = Task(self), TaskBar(), note()
-        self.saving = Task(self.workspace)  # it outlives the dock, and nothing else cancels it
+        self.saving = Task(self.workspace, queued=True)  # it outlives the dock
         self.picker, self.top, self.body = choice(), panel(), panel()
         self._hint = note(self.first_step)
         self._layers: list[Any] = []
@@ -73,7 +80,7 @@ class Dock(QWidget):
         self.message.setVisible(bool(text))
 
     def complain(self, text: str) -> None:
-        self.say(text, "#f0504a")
+        self.say(text, ERROR_COLOUR)
 
     def attempt(self, action: Callable[[], object]) -> None:
         """Do something for the user, showing a failure as a message."""
@@ -129,7 +136,7 @@ class Dock(QWidget):
             except Exception as error:
                 self.complain(describe(error))
         self._hint.setVisible(not self._layers)
-        self.body.setEnabled(session is not None or not self.works_on)
+        self.body.setEnabled(session is not None or not self.needs_session)
         if session is not self.session:
             for signal, slot in self._connections:
                 signal.disconnect(slot)
@@ -141,8 +148,6 @@ class Dock(QWidget):
         self.task.cancel()
 
     def event(self, event: QEvent) -> bool:
-        if (
-            event.type() == QEvent.Type.ParentChange and self.parent() is None
-        ):  # how napari closes one
+        if is_closing(self, event):
             self.closed()
         return super().event(event)

@@ -17,6 +17,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.pixel_size import PixelSize
 from napari_histonuclei.core.settings import SettingsModel, bounds_of, unit_of
 from napari_histonuclei.plugin.widgets.layout import form_layout, row
 
@@ -56,6 +57,14 @@ def number_box(low: float, high: float, unit: str = "") -> QDoubleSpinBox:
     box.setSuffix(f" {unit}" if unit else "")
     box.setKeyboardTracking(False)
     return box
+
+
+def parse_pixel_size(text: str) -> PixelSize | None:
+    """What the user typed, with a point or a comma; None for nothing."""
+    try:
+        return PixelSize(float(text.replace(",", ".")), "user") if text.strip() else None
+    except ValueError as error:
+        raise HistonucleiError(f"'{text}' is not a number of micrometres.") from error
 
 
 def _editor(field: FieldInfo) -> tuple[QWidget, Callable[[], Any], Callable[[Any], None], Any]:

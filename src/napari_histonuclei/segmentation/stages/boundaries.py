@@ -16,16 +16,16 @@ CHUNK = 2000  # nuclei traced at once
 
 class BoundarySettings(SettingsModel):
     corf_sigma_um: float = setting(
-        0.6, "CORF scale", "The width of a sub-unit's receptive field.", unit="µm", ge=0.4, le=1.2
+        0.51, "CORF scale", "The width of a sub-unit's receptive field.", unit="µm", ge=0.4, le=1.2
     )
     corf_radius_um: float = setting(
-        1.5, "CORF reach", "How far along an edge the sub-units lie.", unit="µm", ge=0.8, le=3
+        2.0, "CORF reach", "How far along an edge the sub-units lie.", unit="µm", ge=0.8, le=3
     )
     corf_threshold: float = setting(
-        0.1, "CORF threshold", "An edge is kept if it somewhere reaches this.", ge=0.01, le=0.5
+        0.34, "CORF threshold", "An edge is kept if it somewhere reaches this.", ge=0.01, le=0.5
     )
     facing_degrees: float = setting(
-        50.0,
+        99.0,
         "Facing within",
         "An edge turned farther than this from the nucleus's centre is dropped.",
         unit="°",
@@ -33,29 +33,29 @@ class BoundarySettings(SettingsModel):
         le=180,
     )
     corf_weight: float = setting(
-        1.0, "CORF weight", "How strongly CORF edges draw the boundary.", ge=0, le=3
+        0.87, "CORF weight", "How strongly CORF edges draw the boundary.", ge=0, le=3
     )
     gradient_weight: float = setting(
-        1.0, "Gradient weight", "How strongly the gradient draws it across gaps.", ge=0, le=3
+        2.4, "Gradient weight", "How strongly the gradient draws it across gaps.", ge=0, le=3
     )
     region_weight: float = setting(
-        0.15, "Region weight", "How strongly the boundary keeps to its region.", ge=0.02, le=0.6
+        0.12, "Region weight", "How strongly the boundary keeps to its region.", ge=0.02, le=0.6
     )
     stiffness: float = setting(
-        0.02, "Stiffness", "Higher gives outlines nearer to an ellipse.", ge=0.002, le=0.1
+        0.017, "Stiffness", "Higher gives outlines nearer to an ellipse.", ge=0.002, le=0.1
     )
     growth_um: float = setting(
-        0.1, "Growth", "Moves the traced boundary outwards.", unit="µm", ge=-0.5, le=1
+        -0.04, "Growth", "Moves the traced boundary outwards.", unit="µm", ge=-0.5, le=1
     )
     faintest_edge: float = setting(
-        0.07,
+        0.15,
         "Faintest edge",
         "At the usual sensitivity, a nucleus needs this mean fall in darkness per µm at its edge.",
         ge=0.005,
         le=0.2,
     )
     palest: float = setting(
-        0.4,
+        0.34,
         "Palest nucleus",
         "At the usual sensitivity, a nucleus's region needs this mean darkness, from 0 to 1.",
         ge=0.05,

@@ -13,17 +13,17 @@ NEW_NUCLEUS_UM = 2  # the radius that the user's seed claims where the mask has 
 
 class RegionSettings(SettingsModel):
     contrast: float = setting(
-        0.08,
+        0.17,
         "Edge contrast",
         "The step in grey that weakens a link between neighbours to a third.",
         ge=0.02,
         le=0.4,
     )
     costliest_cut: float = setting(
-        0.04, "Costliest cut", "Higher parts more clumps; 0 parts none.", ge=0, le=0.2
+        0.074, "Costliest cut", "Higher parts more clumps; 0 parts none.", ge=0, le=0.2
     )
     link_um: float = setting(
-        1.5,
+        2.6,
         "Link length",
         "A piece of the mask with no seed is kept if it lies this near to one.",
         unit="µm",

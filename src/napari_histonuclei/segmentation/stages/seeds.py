@@ -16,38 +16,38 @@ FLOORS = (0.2, 0.015, 0.01)
 
 class SeedSettings(SettingsModel):
     black: float = setting(
-        0.15,
+        0.2,
         "Black point",
         "Grey below this becomes black. 0 leaves the grey alone.",
         ge=0,
         le=0.35,
     )
     knee: float = setting(
-        0.4, "Stretch up to", "Grey from the black point to this is stretched.", ge=0.36, le=0.9
+        0.58, "Stretch up to", "Grey from the black point to this is stretched.", ge=0.36, le=0.9
     )
     smoothing_um: float = setting(
-        0.6, "Smoothing", "The narrow Gaussian of the DoG.", unit="µm", ge=0.2, le=1.5
+        0.58, "Smoothing", "The narrow Gaussian of the DoG.", unit="µm", ge=0.2, le=1.5
     )
     background_um: float = setting(
-        7.0, "Background", "The wide Gaussian of the DoG.", unit="µm", ge=2, le=12
+        8.0, "Background", "The wide Gaussian of the DoG.", unit="µm", ge=2, le=12
     )
     blob_um: float = setting(
         1.8, "Blob scale", "The Gaussian of the HLoG: about half a radius.", unit="µm", ge=0.8, le=4
     )
     grey_factor: float = setting(
-        1.0, "Grey threshold", "Multiplies Otsu's threshold of the darkness.", ge=0.5, le=1.5
+        0.97, "Grey threshold", "Multiplies Otsu's threshold of the darkness.", ge=0.5, le=1.5
     )
     dog_factor: float = setting(
-        0.6, "DoG threshold", "Multiplies Otsu's threshold of the DoG.", ge=0.1, le=1.5
+        0.53, "DoG threshold", "Multiplies Otsu's threshold of the DoG.", ge=0.1, le=1.5
     )
     hlog_factor: float = setting(
-        0.6, "HLoG threshold", "Multiplies Otsu's threshold of the HLoG.", ge=0.1, le=1.5
+        0.9, "HLoG threshold", "Multiplies Otsu's threshold of the HLoG.", ge=0.1, le=1.5
     )
     use_grey: bool = setting(True, "Grey votes", "Count the enhanced grey's mask.")
     use_dog: bool = setting(True, "DoG votes", "Count the DoG's mask.")
     use_hlog: bool = setting(True, "HLoG votes", "Count the HLoG's mask.")
     erosion_um: float = setting(
-        0.9,
+        0.91,
         "Erosion",
         "Parts of the mask thinner than twice this get no seed.",
         unit="µm",
@@ -55,7 +55,7 @@ class SeedSettings(SettingsModel):
         le=2.5,
     )
     largest_radius_um: float = setting(
-        3.5,
+        3.3,
         "Largest radius",
         "An eroded patch that reaches farther from its centre may get several seeds.",
         unit="µm",
@@ -63,7 +63,7 @@ class SeedSettings(SettingsModel):
         le=15,
     )
     spacing_um: float = setting(
-        2.5, "Seed spacing", "The least distance between a patch's seeds.", unit="µm", ge=1, le=6
+        1.5, "Seed spacing", "The least distance between a patch's seeds.", unit="µm", ge=1, le=6
     )
 
     @model_validator(mode="after")

@@ -28,14 +28,14 @@ class StainSettings(SettingsModel):
         (0.07, 0.99, 0.11), "Eosin", "Its optical density in red, green and blue."
     )
     darkest_haematoxylin: float = setting(
-        0.9,
+        1.2,
         "Darkest nuclei",
         "The optical density that the darkest nuclei get in the preprocessed image.",
         ge=0.3,
         le=2,
     )
     eosin_share: float = setting(
-        0.25, "Eosin kept", "How much of the eosin stays in the preprocessed image.", ge=0, le=1
+        0.062, "Eosin kept", "How much of the eosin stays in the preprocessed image.", ge=0, le=1
     )
 
     @model_validator(mode="after")

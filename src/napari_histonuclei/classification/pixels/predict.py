@@ -1,0 +1,154 @@
+"""Applies a classifier of pixels, tile by tile."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import cv2
+import numpy as np
+import shapely
+
+from napari_histonuclei.classification.model import Model
+from napari_histonuclei.classification.pixels.features import (
+    PixelFeatures,
+    as_in_paper,
+    features_of,
+    tiles_of,
+)
+from napari_histonuclei.core.chunked import ChunkedLabels, Labels
+from napari_histonuclei.core.image import SLIDE_PIXELS, Image
+from napari_histonuclei.core.labels import relabel
+from napari_histonuclei.core.parallel import LOCAL, Workers
+from napari_histonuclei.core.progress import Progress, silent
+from napari_histonuclei.core.regions import Region
+from napari_histonuclei.core.window import Window
+from napari_histonuclei.files.polygons import trace_polygons
+from napari_histonuclei.segmentation.tiles import is_glass
+
+OVERVIEW_PIXELS = 4_000_000
+FeatureSource = Callable[[Window], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class PixelPrediction:
+    """`classes` covers `window` and numbers the model's classes from 1.
+
+    `probabilities` is (rows, columns, classes) from 0 to 255, for every `step`th pixel.
+    """
+
+    model: Model
+    window: Window
+    classes: Labels
+    probabilities: np.ndarray
+    step: int
+    areas_px2: dict[str, int]
+
+    @property
+    def mask(self) -> Labels:
+        """With the values that the training masks had."""
+        values = np.array(self.model.about.class_values)
+        numbers = np.arange(1, len(values) + 1)
+        if isinstance(self.classes, np.ndarray):
+            return relabel(self.classes, numbers, values, np.min_scalar_type(values.max()).type)
+        return self.classes.mapped(lambda chunk: relabel(chunk, numbers, values))
+
+    def regions(self, wanted: Sequence[str] = ()) -> list[Region]:
+        """The area of each class, or only of those wanted, to within a few pixels."""
+        step = max(4, self.step)
+        names = dict(enumerate(self.model.about.classes, 1))
+        coarse = np.asarray(self.classes[::step, ::step])
+        return [
+            Region(
+                names[n],
+                shapely.transform(area, lambda xy: xy * step + self.window.origin[::-1]),
+                predicted=True,
+            )
+            for n, area in trace_polygons(coarse).items()
+            if not wanted or names[n] in wanted
+        ]
+
+
+def classify_pixels(
+    model: Model,
+    image: Image,
+    workers: Workers = LOCAL,
+    progress: Progress = silent,
+    window: Window | None = None,
+    source: FeatureSource | None = None,
+) -> PixelPrediction:
+    """`source` stands in for computing a tile's features, where they are already known."""
+    model.require("pixels")
+    window, count = window or Window.whole(image.shape), len(model.about.classes)
+    features = features_of(model)
+    if model.about.paper_preprocessing:
+        small = as_in_paper(image)
+        odds = _probabilities(model, features.compute(small, Window.whole(small.shape)))
+        tiles, predict = (
+            window.tiles(2048),
+            partial(_enlarge, odds, (0, 0), np.divide(image.shape, 300)),
+        )
+    else:
+        tiles = tiles_of(features, image.shape, window)
+        predict = partial(_predict_tile, model, features, image, source)
+    step = max(1, int(np.ceil(np.sqrt(window.area / OVERVIEW_PIXELS))))
+    classes: Labels = (
+        ChunkedLabels(window.shape)
+        if window.area > SLIDE_PIXELS
+        else np.zeros(window.shape, np.uint8)
+    )
+    overview = np.zeros((*(-(-n // step) for n in window.shape), count), np.uint8)
+    areas = np.zeros(count + 1, int)
+    for tile, (best, odds) in zip(tiles, workers.map(predict, tiles, progress), strict=True):
+        part = tile.overlap(window)
+        inside, placed = part.within(tile).slices, part.within(window)
+        classes[placed.slices] = best[inside]
+        areas += np.bincount(best[inside].ravel(), minlength=count + 1)
+        top, left = (-(-edge // step) for edge in placed.origin)
+        thinned = odds[inside][top * step - placed.top :: step, left * step - placed.left :: step]
+        overview[top : top + thinned.shape[0], left : left + thinned.shape[1]] = thinned
+    named = dict(zip(model.about.classes, areas[1:].tolist(), strict=True))
+    return PixelPrediction(model, window, classes, overview, step, named)
+
+
+def feature_window(features: PixelFeatures, tile: Window, shape: tuple[int, int]) -> Window:
+    """A cell more all round, so that enlarging gives the same at a tile's edge as inside one."""
+    return tile.grown(features.step).clipped(shape).aligned(features.step)
+
+
+def _probabilities(model: Model, features: np.ndarray) -> np.ndarray:
+    return model.probabilities(features.reshape(-1, features.shape[2])).reshape(
+        *features.shape[:2], -1
+    )
+
+
+def _predict_tile(
+    model: Model, features: PixelFeatures, image: Image, source: FeatureSource | None, tile: Window
+) -> tuple[np.ndarray, np.ndarray]:
+    around = feature_window(features, tile, image.shape)
+    if image.is_slide and is_glass(image, tile.grown(256).clipped(image.shape), 8):
+        # Featureless glass is the same throughout, so a small piece of it speaks for the tile.
+        piece = Image([image.read(tile.clipped(image.shape).middle(64))], image.name)
+        odds = _probabilities(
+            model, features.compute(piece, Window.whole(piece.shape).aligned(features.step))
+        )
+        return _enlarge(odds.mean((0, 1), keepdims=True), tile.origin, (1, 1), tile)
+    values = source(around) if source else features.compute(image, around)
+    return _enlarge(_probabilities(model, values), around.origin, (features.step,) * 2, tile)
+
+
+def _enlarge(
+    odds: np.ndarray, origin: tuple[int, int], step: Sequence[float] | np.ndarray, tile: Window
+) -> tuple[np.ndarray, np.ndarray]:
+    """The best class from 1, and the probabilities from 0 to 255, for each pixel of the tile."""
+    down, across = (np.subtract(tile.origin, origin) + 0.5) / step - 0.5
+    warp = np.array([[1 / step[1], 0, across], [0, 1 / step[0], down]])
+    how = {"flags": cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, "borderMode": cv2.BORDER_REPLICATE}
+    maps = [
+        cv2.warpAffine(np.ascontiguousarray(odds[..., n]), warp, tile.shape[::-1], **how)
+        for n in range(odds.shape[2])
+    ]
+    best, highest = np.ones(tile.shape, np.uint8), maps[0]
+    for number, values in enumerate(maps[1:], 2):
+        np.putmask(best, values > highest, number)
+        highest = np.maximum(highest, values)
+    return best, cv2.merge([cv2.convertScaleAbs(values, alpha=255) for values in maps])

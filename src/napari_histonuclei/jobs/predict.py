@@ -1,0 +1,52 @@
+"""Applies a model of any kind to one image."""
+
+from dataclasses import replace
+from os import PathLike
+
+import numpy as np
+
+from napari_histonuclei.classification.images.predict import ImagePrediction, classify_image
+from napari_histonuclei.classification.model import Model, Trained, open_model
+from napari_histonuclei.classification.nuclei.predict import classify_parts
+from napari_histonuclei.classification.pixels.predict import PixelPrediction, classify_pixels
+from napari_histonuclei.core.image import Image, as_image
+from napari_histonuclei.core.nuclei import Nuclei, as_nuclei
+from napari_histonuclei.core.parallel import LOCAL
+from napari_histonuclei.core.progress import Progress, portion, silent
+from napari_histonuclei.measurement.table import measure_all
+from napari_histonuclei.segmentation.outline import Outliner
+from napari_histonuclei.segmentation.settings import Settings
+
+
+def predict(
+    model: Model | Trained | str | PathLike[str],
+    image: Image | np.ndarray,
+    nuclei: Nuclei | np.ndarray | None = None,
+    *,
+    pixel_size: float | None = None,
+    progress: Progress = silent,
+) -> ImagePrediction | Nuclei | PixelPrediction:
+    """A model of nuclei gives the nuclei back with classes; it outlines them if none are given."""
+    model = (
+        model.model
+        if isinstance(model, Trained)
+        else model
+        if isinstance(model, Model)
+        else open_model(model)
+    )
+    image = as_image(image, pixel_size)
+    if model.about.kind == "images":
+        return classify_image(model, image, progress=progress)
+    if model.about.kind == "pixels":
+        return classify_pixels(model, image, progress=progress)
+    if nuclei is None:
+        outliner = Outliner.prepare(image, Settings(), network=model.network)
+        nuclei = outliner.assemble(
+            LOCAL.map(outliner, outliner.tiles(), portion(progress, 0, 0.4)), Settings()
+        )
+    nuclei = as_nuclei(nuclei)
+    columns = measure_all(image, nuclei.labels, progress=portion(progress, 0.4, 0.6))[1]
+    classes = classify_parts(
+        model, image, [columns], len(columns["label"]), progress=portion(progress, 0.6, 1)
+    )
+    return replace(nuclei, classes=classes)

@@ -1,0 +1,54 @@
+"""Opens a batch's result for one image, to be looked at and corrected."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from napari_histonuclei.core.chunked import ChunkedLabels, Labels
+from napari_histonuclei.core.errors import reading
+from napari_histonuclei.core.nuclei import Nuclei
+from napari_histonuclei.correction.work import State
+from napari_histonuclei.files.annotations import read_regions
+from napari_histonuclei.files.images import open_image
+from napari_histonuclei.files.inputs import PROJECT_SUFFIX
+from napari_histonuclei.files.labels import read_labels
+from napari_histonuclei.files.tables import FORMULA
+from napari_histonuclei.jobs.batch import Outcome
+from napari_histonuclei.jobs.plan import Plan
+from napari_histonuclei.project.project import Project, open_project
+
+
+def project_path(out: Path, outcome: Outcome) -> Path:
+    """Where corrections to a result are kept. A later run reads them from there."""
+    return out / f"{outcome.name}{PROJECT_SUFFIX}"
+
+
+def open_result(out: Path, outcome: Outcome, plan: Plan) -> tuple[Project, Labels | None]:
+    """The nuclei as a project, and the tissue classes if there are any."""
+
+    def labels(kind: str) -> Labels | None:
+        paths = (out / f"{outcome.name}.{kind}{suffix}" for suffix in (".tif", ".zarr"))
+        return next((read_labels(path) for path in paths if path.exists()), None)
+
+    image = open_image(outcome.image, plan.pixel_size)
+    if project_path(out, outcome).exists():
+        project = open_project(project_path(out, outcome), image)
+    else:
+        nuclei, regions_file = labels("labels"), plan.companions(outcome.image)[0]
+        state = State.of(Nuclei(ChunkedLabels(image.shape) if nuclei is None else nuclei))
+        regions = list(read_regions(regions_file, image.shape).members) if regions_file else []
+        project = Project(image, state, plan.settings, regions)
+    table = out / f"{outcome.name}.nuclei.csv"
+    if "nuclei" in plan.models and table.exists():
+        with reading(table, "a table"):
+            rows = pd.read_csv(
+                table, usecols=["label", "class"], dtype={"class": str}, na_filter=False
+            )
+        plain = {
+            name: name[1:] if name[:1] == "'" and FORMULA.match(name[1:]) else name
+            for name in rows["class"].unique()
+        }
+        project.state.predicted = dict(
+            zip(rows["label"].tolist(), rows["class"].map(plain), strict=True)
+        )
+    return project, labels("classes") if "pixels" in plan.models else None

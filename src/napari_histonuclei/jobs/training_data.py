@@ -1,0 +1,54 @@
+"""Finds what a folder of training data holds."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.files.inputs import (
+    PROJECT_SUFFIX,
+    files_by_name,
+    images_in,
+    list_files,
+    subfolders,
+)
+
+
+def projects_in(data: Path) -> list[Path]:
+    return [data] if data.is_file() else list_files(data, [PROJECT_SUFFIX])
+
+
+def subfolder(data: Path, *names: str) -> Path:
+    """The first of these that exists, in any letter case."""
+    existing = {folder.name.casefold(): folder for folder in subfolders(data)}
+    for name in names:
+        if name in existing:
+            return existing[name]
+    raise HistonucleiError(f"{data}: it holds no projects, and no folder {' or '.join(names)}.")
+
+
+def training_images(data: Path) -> list[Path]:
+    folder = subfolder(data, "images")
+    if not (images := images_in(folder)):
+        raise HistonucleiError(f"{folder}: it holds no images.")
+    return images
+
+
+def partners(images: list[Path], folder: Path, suffixes: Iterable[str]) -> list[Path]:
+    """For each image, the folder's file of its name, or of its name and `_mask`."""
+    files = files_by_name(folder, suffixes)
+    found = []
+    for image in images:
+        name = image.stem.casefold()
+        if not (partner := files.get(name) or files.get(f"{name}_mask")):
+            raise HistonucleiError(f"{image}: its file in {folder} is missing.")
+        found.append(partner)
+    return found
+
+
+def require_same_size(
+    path: Path, shape: tuple[int, ...], image: Path, image_shape: tuple[int, int]
+) -> None:
+    if shape != image_shape:
+        raise HistonucleiError(
+            f"{path}: it is {shape[1]} × {shape[0]} pixels, but {image.name} is {image_shape[1]} × {image_shape[0]}."
+        )

@@ -1,0 +1,31 @@
+"""The Classify dock."""
+
+from typing import Any
+
+from qtpy.QtCore import QEvent
+from qtpy.QtWidgets import QTabWidget
+
+from napari_histonuclei.plugin.docks.classify_tabs.images import ImagesTab
+from napari_histonuclei.plugin.docks.classify_tabs.nuclei import NucleiTab
+from napari_histonuclei.plugin.docks.classify_tabs.pixels import PixelsTab
+from napari_histonuclei.plugin.widgets.dock import is_closing
+
+
+class ClassifyDock(QTabWidget):
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__()
+        self.images, self.nuclei, self.pixels = (
+            tab(napari_viewer) for tab in (ImagesTab, NucleiTab, PixelsTab)
+        )
+        for tab, title in (
+            (self.images, "Images"),
+            (self.nuclei, "Nuclei"),
+            (self.pixels, "Pixels"),
+        ):
+            self.addTab(tab, title)
+
+    def event(self, event: QEvent) -> bool:
+        if is_closing(self, event):
+            for number in range(self.count()):
+                self.widget(number).closed()
+        return super().event(event)

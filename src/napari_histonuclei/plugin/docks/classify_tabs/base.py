@@ -1,0 +1,126 @@
+"""What the three tabs share: a model to keep, save and load, and its report."""
+
+from collections.abc import Callable
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtCore import QUrl
+from qtpy.QtWidgets import QTextBrowser
+
+from napari_histonuclei.classification.model import MODEL_SUFFIX, Kind, Model, Trained, open_model
+from napari_histonuclei.classification.report import model_summary, report_html, save_report
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.image import Image
+from napari_histonuclei.core.progress import Progress
+from napari_histonuclei.files.images import open_image
+from napari_histonuclei.plugin.layers import is_image, look_at
+from napari_histonuclei.plugin.session import Session
+from napari_histonuclei.plugin.widgets import dialogs
+from napari_histonuclei.plugin.widgets.dock import Dock
+from napari_histonuclei.plugin.widgets.layout import panel, row
+
+
+class ModelTab(Dock):
+    kind: Kind
+    needs_session = False
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.report: dict[str, Any] | None = None
+        self.report_view = QTextBrowser()
+        self.report_view.setOpenLinks(False)
+        self.report_view.setMinimumHeight(170)
+        self.report_view.setPlaceholderText("The held-out scores appear here.")
+        self.report_view.anchorClicked.connect(
+            lambda url: self.attempt(lambda: self.open_case(url))
+        )
+        self.model_panel = panel(
+            row(
+                self.button("Save model…", self._ask_save),
+                self.button("Load model…", self._ask_load),
+                self.button("Save report…", self._ask_report),
+            ),
+            self.report_view,
+        )
+
+    @property
+    def model(self) -> Model:
+        if self.kind not in self.workspace.models:
+            raise HistonucleiError("Train or load a model first.")
+        return self.workspace.models[self.kind]
+
+    def train_with(
+        self, trainer: Callable[[Progress], Trained], then: Callable[[], None] | None = None
+    ) -> None:
+        def job(progress: Progress) -> tuple[Trained, str]:
+            trained = trainer(progress)
+            return trained, report_html(trained.report)
+
+        self.task.start(
+            "Training",
+            job,
+            lambda result: self.take(result[0].model, result[0].report, result[1]),
+            then,
+        )
+
+    def take(self, model: Model, report: dict[str, Any] | None = None, page: str = "") -> None:
+        self.report = report
+        self.report_view.setHtml(page or escape(model_summary(model.about)))
+        self.workspace.use_model(model)
+
+    def load(self, path: Path) -> None:
+        def job(_: Progress) -> Model:
+            model = open_model(path)
+            model.require(self.kind)
+            return model
+
+        self.task.start("Loading", job, self.take)
+
+    def open_case(self, url: QUrl) -> None:
+        """Show a misclassified image or nucleus."""
+        case = (self.report or {})["misclassified"][int(url.fragment())]
+
+        def show(session: Session) -> None:
+            for layer in self.viewer.layers:
+                if layer is session.image_layer or is_image(layer):
+                    layer.visible = layer is session.image_layer
+            if "x" in case:
+                look_at(self.viewer, session.base, (case["y"], case["x"]), 70 / session.scale_um)
+                session.mark((case["y"], case["x"]), 14 / session.scale_um)
+
+        known = [s for s in self.workspace.sessions if s.image.title == case["image"]]
+        if known:
+            show(known[0])
+        else:
+            self.task.start(
+                "Opening",
+                lambda _: self.open_case_image(case["image"]),
+                lambda image: show(self.workspace.open_image(image)),
+            )
+
+    def open_case_image(self, title: str) -> Image:
+        return open_image(title)
+
+    def _ask_save(self) -> None:
+        model = self.model
+        if path := dialogs.ask_target(self, "Model", f"{self.kind}{MODEL_SUFFIX}", MODEL_SUFFIX):
+            self.saving.start(
+                "Saving",
+                lambda _: model.save(path),
+                on_done=lambda: self.say(f"Saved {path.name}."),
+            )
+
+    def _ask_load(self) -> None:
+        if path := dialogs.ask_file(self, "Models", MODEL_SUFFIX):
+            self.load(path)
+
+    def _ask_report(self) -> None:
+        if (report := self.report) is None:
+            raise HistonucleiError("Train and score a model first.")
+        if path := dialogs.ask_target(self, "Report", "report.json", ".json"):
+            self.saving.start(
+                "Saving",
+                lambda _: save_report(path, report),
+                on_done=lambda: self.say(f"Saved {path.name}, and a page beside it."),
+            )

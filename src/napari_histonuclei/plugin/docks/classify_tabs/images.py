@@ -1,0 +1,172 @@
+"""The Images tab."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
+
+from napari_histonuclei.classification.images.dataset import Case
+from napari_histonuclei.classification.model import Trained
+from napari_histonuclei.classification.settings import ImageTraining
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.image import Image
+from napari_histonuclei.core.progress import Progress
+from napari_histonuclei.plugin.docks.classify_tabs.base import ModelTab
+from napari_histonuclei.plugin.layers import is_image
+from napari_histonuclei.plugin.widgets import dialogs
+from napari_histonuclei.plugin.widgets.forms import SettingsForm
+from napari_histonuclei.plugin.widgets.layout import fill, heading, note, row
+from napari_histonuclei.samples.synthetic import synthetic_cohort
+
+LAYERS, SAMPLES = "layers", "samples"
+
+
+class ImagesTab(ModelTab):
+    kind = "images"
+    first_step = "Open an image to apply the model to, or use the Batch dock for a folder."
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.source: Path | str | None = None
+        self.source_note, self.verdict = note("Choose the images to learn from."), note()
+        self.layer_table = QTableWidget(0, 3)
+        self.layer_table.setHorizontalHeaderLabels(["layer", "class", "patient"])
+        self.layer_table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.layer_table.verticalHeader().hide()
+        self.layer_table.hide()
+        self.form = SettingsForm(
+            ImageTraining(), [name for name in ImageTraining.model_fields if name != "seed"]
+        )
+        self.form.refused.connect(self.complain)
+        fill(
+            self.top.layout(),
+            row(
+                self.button(
+                    "Folder…",
+                    self._ask_folder,
+                    "A folder for each class; inside it, optionally one for each patient",
+                ),
+                self.button(
+                    "Table…", self._ask_table, "A CSV with the columns image, class and patient"
+                ),
+                self.button("Layers", lambda: self.use(LAYERS), "The images that are open"),
+                self.button(
+                    "Samples", lambda: self.use(SAMPLES), "Synthetic benign and malignant tissue"
+                ),
+            ),
+            self.source_note,
+            self.layer_table,
+            self.form,
+            self.button("Train and score", self.train),
+            heading("Apply"),
+        )
+        fill(
+            self.body.layout(),
+            self.button("Classify this image", self.apply),
+            self.verdict,
+            self.model_panel,
+        )
+        self.refresh_layers()
+
+    def use(self, source: Path | str) -> None:
+        self.source = source
+        texts = {
+            LAYERS: "Type each layer's class. Layers with none are left out.",
+            SAMPLES: "16 synthetic images of 8 made-up patients.",
+        }
+        self.source_note.setText(str(source) if isinstance(source, Path) else texts[source])
+        self.layer_table.setVisible(source == LAYERS)
+
+    def refresh_layers(self) -> None:
+        super().refresh_layers()
+        typed = {cells[0]: cells for cells in self._typed_rows()}
+        names = [layer.name for layer in self.viewer.layers if is_image(layer)]
+        self.layer_table.setRowCount(len(names))
+        for number, name in enumerate(names):
+            for column, text in enumerate(typed.get(name, (name, "", ""))):
+                self.layer_table.setItem(number, column, QTableWidgetItem(text))
+            self.layer_table.item(number, 0).setFlags(Qt.ItemFlag.ItemIsEnabled)
+
+    def train(self) -> None:
+        source, options = self.source, dict(self.form.settings)
+        if source is None:
+            raise HistonucleiError(
+                "Choose a folder, a table, the open layers or the samples first."
+            )
+        typed = [
+            Case(
+                self.workspace.session_of(self.viewer.layers[name]).image,
+                class_name,
+                patient or None,
+            )
+            for name, class_name, patient in self._typed_rows()
+            if class_name and source == LAYERS
+        ]
+
+        def trainer(progress: Progress) -> Trained:
+            from napari_histonuclei.classification.images.train import train_images
+
+            cases = [Case(*sample) for sample in synthetic_cohort()] if source == SAMPLES else typed
+            return train_images(
+                source if isinstance(source, Path) else cases, progress=progress, **options
+            )
+
+        self.train_with(trainer)
+
+    def apply(self) -> None:
+        model, session = self.model, self.require_session()
+        image = session.image
+
+        def job(progress: Progress) -> Any:
+            from napari_histonuclei.classification.images.predict import classify_image
+
+            return classify_image(model, image, progress=progress)
+
+        def show(result: Any) -> None:
+            odds = ", ".join(f"{name} {value:.0%}" for name, value in result.probabilities.items())
+            caveat = (
+                ""
+                if model.about.score
+                else " The model was not scored, so these are not calibrated."
+            )
+            self.verdict.setText(f"{image.name}: {result.class_name}. {odds}.{caveat}")
+            if result.heat[..., 0].size > 1:
+                for number, name in enumerate(result.probabilities):
+                    style = {"colormap": "inferno", "contrast_limits": (0, 1), "opacity": 0.45}
+                    role = f"probability of {name}"
+                    session.derived.show(
+                        role,
+                        "image",
+                        result.heat[..., number].astype(np.float32),
+                        (0, 0),
+                        result.field,
+                        **style,
+                    )
+                    session.derived.set_visible(role, number == len(result.probabilities) - 1)
+
+        self.task.start("Classifying", job, show)
+
+    def open_case_image(self, title: str) -> Image:
+        samples = (
+            (image for image, _, _ in synthetic_cohort() if image.title == title)
+            if self.source == SAMPLES
+            else iter(())
+        )
+        return next(samples, None) or super().open_case_image(title)
+
+    def _typed_rows(self) -> list[tuple[str, ...]]:
+        table = self.layer_table
+        return [
+            (table.item(n, 0).text(), *(table.item(n, c).text().strip() for c in (1, 2)))
+            for n in range(table.rowCount())
+        ]
+
+    def _ask_folder(self) -> None:
+        if path := dialogs.ask_folder(self, "A folder that holds a folder for each class"):
+            self.use(path)
+
+    def _ask_table(self) -> None:
+        if path := dialogs.ask_file(self, "Tables", ".csv", ".tsv", ".txt"):
+            self.use(path)

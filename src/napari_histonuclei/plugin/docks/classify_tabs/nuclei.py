@@ -1,0 +1,271 @@
+"""The Nuclei tab."""
+
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from qtpy.QtWidgets import QCheckBox
+
+from napari_histonuclei.classification.model import Model
+from napari_histonuclei.classification.settings import NucleusTraining
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.progress import Progress
+from napari_histonuclei.correction.tools import nuclei_along
+from napari_histonuclei.jobs.teach_nuclei import Guesses, NucleusTeacher, OpenNuclei
+from napari_histonuclei.plugin.colouring import BY_CLASS
+from napari_histonuclei.plugin.docks.classify_tabs.base import ModelTab
+from napari_histonuclei.plugin.layers import visible_window
+from napari_histonuclei.plugin.session import MARKER, Session
+from napari_histonuclei.plugin.task import Task, delay
+from napari_histonuclei.plugin.widgets import dialogs
+from napari_histonuclei.plugin.widgets.class_list import ClassList
+from napari_histonuclei.plugin.widgets.forms import SettingsForm
+from napari_histonuclei.plugin.widgets.gestures import Gesture
+from napari_histonuclei.plugin.widgets.layout import fill, note, row
+
+
+class NucleiTab(ModelTab):
+    kind = "nuclei"
+    works_on = "Nuclei"
+    first_step = (
+        "Outline nuclei in the Segment dock first. The synthetic sample has three kinds to try."
+    )
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.teacher = NucleusTeacher()
+        self.live_task = Task(self)
+        self.watch(self.live_task)
+        self.classes, self.live, self.sources = (
+            ClassList("tumour"),
+            QCheckBox("Retrain as I label"),
+            note(),
+        )
+        self.live.setChecked(True)
+        self.form = SettingsForm(NucleusTraining(), ["classifier", "tune"])
+        self._gesture: Gesture | None = None
+        self._guesses: Guesses | None = None
+        self._taught: dict[int, str] = {}
+        self._settled = delay(self, lambda: self.attempt(self._on_change))
+        self._label = self.button(
+            "Label",
+            self._toggle,
+            "Click or drag over nuclei. Again takes the label away. Shift-drag pans.",
+        )
+        self._label.setCheckable(True)
+        fill(
+            self.body.layout(),
+            self.classes,
+            row(
+                self._label,
+                self.button(
+                    "Least certain", self.least_certain, "Go to the nucleus most worth labelling."
+                ),
+                self.live,
+            ),
+            self.form,
+            row(
+                self.button(
+                    "Train and score",
+                    self.train,
+                    "On the labelled nuclei of every open image and added project",
+                ),
+                self.button("Apply", self.apply, "Classify all of this image's nuclei."),
+                self.button(
+                    "Add projects…",
+                    self._ask_projects,
+                    "A folder of projects, or one with images/, labels/ and types/",
+                ),
+            ),
+            self.sources,
+            self.model_panel,
+        )
+        self.classes.added.connect(lambda name: self.attempt(lambda: self._add_class(name)))
+        self.classes.picked.connect(lambda: self.attempt(self.arm))
+        self.form.changed.connect(lambda: self.attempt(self._retrain))
+        self.refresh_layers()
+
+    def on_session(self, session: Session | None) -> None:
+        self._disarm()
+        self.live_task.cancel()
+        self._guesses, self._taught = None, dict(session.work.state.classes) if session else {}
+        self._show_classes()
+        if session:
+            self.watch(session.measuring.task)
+            self.follow(session.changed, self._settled.start)
+
+    def closed(self) -> None:
+        super().closed()
+        self.live_task.cancel()
+        self._disarm()
+
+    def arm(self) -> None:
+        session = self.require_session()
+        if self._gesture is None:
+            self._gesture = Gesture(
+                session,
+                lambda points: self.attempt(lambda: self.label(points)),
+                True,
+                self._on_disarm,
+            )
+            self._with_nuclei(
+                lambda nuclei: self.live_task.start(
+                    "Preparing", lambda step: self.teacher.prepare(nuclei, step)
+                )
+            )
+        self.viewer.layers.selection.active = session.view.layer
+        self._label.setChecked(True)
+        session.colouring.colour_by(BY_CLASS)
+
+    def label(self, points: np.ndarray) -> None:
+        session, name = self.require_session(), self.classes.current
+        if name is None:
+            raise HistonucleiError("Add a class first.")
+        ids = nuclei_along(session.work, points).tolist()
+        is_repeat = all(session.work.state.classes.get(label) == name for label in ids)
+        session.derived.set_visible(MARKER, False)
+        session.work.classify(ids, None if is_repeat else name)
+
+    def least_certain(self) -> None:
+        session = self.require_session()
+        label = self._guesses and self._guesses.least_certain(session.work.state.classes)
+        if not label:
+            raise HistonucleiError("Label a few nuclei of two classes first, or apply a model.")
+        session.point_out(label)
+
+    def train(self) -> None:
+        settings = self.form.settings
+
+        def start(own: OpenNuclei | None) -> None:
+            opened = self._all_nuclei(own)
+            self.live_task.cancel()
+            self.train_with(
+                lambda progress: self.teacher.train(opened, settings, True, progress),
+                self.apply if own else None,
+            )
+
+        if self.session:
+            self._with_nuclei(start)
+        else:
+            start(None)
+
+    def apply(self) -> None:
+        model, session = self.model, self.require_session()
+
+        def start(nuclei: OpenNuclei) -> None:
+            self.task.start(
+                "Classifying",
+                lambda step: self.teacher.guess(model, nuclei, step, everywhere=True),
+                lambda guesses: self._show_guesses(session, guesses),
+            )
+
+        self._with_nuclei(start)
+
+    def add_projects(self, folder: Path) -> None:
+        self.teacher.folders.append(folder)
+        self.sources.setText(
+            "Also learning from " + ", ".join(path.name for path in self.teacher.folders)
+        )
+
+    def _retrain(self) -> None:
+        session, settings = self.session, self.form.settings
+        names = {name for s in self.workspace.sessions for name in s.work.state.classes.values()}
+        if not session or not self.live.isChecked() or len(names) < 2:
+            return
+
+        def start(own: OpenNuclei) -> None:
+            opened = self._all_nuclei(own)
+
+            def job(progress: Progress) -> tuple[Model, Guesses]:
+                model = self.teacher.train(opened, settings, False, progress).model
+                return model, self.teacher.guess(model, own, progress)
+
+            def show(result: tuple[Model, Guesses]) -> None:
+                self.take(result[0])
+                self._show_guesses(session, result[1])
+
+            self.live_task.start("Learning", job, show)
+
+        self._with_nuclei(start)
+
+    def _with_nuclei(self, then: Callable[[OpenNuclei], None]) -> None:
+        """Once the present image's nuclei are measured."""
+        session = self.require_session()
+        session.require_image()
+        session.measuring.request(lambda _: self.attempt(lambda: then(self._snapshot(session))))
+
+    def _snapshot(self, session: Session) -> OpenNuclei:
+        table = session.measuring.table if session.measuring.is_current else None
+        seen = visible_window(self.viewer, session.base, session.image.shape)
+        columns = table.columns_copy() if table is not None else None
+        return OpenNuclei(
+            session.image,
+            session.work.labels.copy(),
+            dict(session.work.state.classes),
+            columns,
+            seen,
+        )
+
+    def _all_nuclei(self, own: OpenNuclei | None) -> list[OpenNuclei]:
+        others = [
+            s
+            for s in self.workspace.sessions
+            if s is not self.session and s.work.state.classes and s.image_layer is not None
+        ]
+        # Another layer of the same image, such as its truth, must not answer for the user.
+        others = [
+            s for s in others if not self.session or s.image_layer is not self.session.image_layer
+        ]
+        return [*([own] if own else []), *map(self._snapshot, others)]
+
+    def _show_guesses(self, session: Session, guesses: Guesses) -> None:
+        if session in self.workspace.sessions:
+            self._guesses = guesses
+            session.colouring.by = BY_CLASS
+            session.work.predict(guesses.classes)
+
+    def _on_change(self) -> None:
+        self._show_classes()
+        if self.session and self.session.work.state.classes != self._taught:
+            self._taught = dict(self.session.work.state.classes)
+            self._retrain()
+
+    def _add_class(self, name: str) -> None:
+        names = self.require_session().colouring.class_names
+        names += [name] * (name not in names)
+        self._show_classes()
+
+    def _show_classes(self) -> None:
+        if not self.session:
+            self.classes.show_classes([], {})
+            return
+        state, names = self.session.work.state, self.session.colouring.class_names
+        labelled, everyone = Counter(state.classes.values()), Counter(state.all_classes.values())
+        names += [
+            name for name in dict.fromkeys([*self.classes.names, *everyone]) if name not in names
+        ]
+        self.classes.show_classes(
+            names,
+            {name: f"{labelled[name]:,} labelled, {everyone[name]:,} in all" for name in names},
+        )
+
+    def _toggle(self) -> None:
+        was_on = self._gesture is not None
+        self._disarm()
+        if not was_on:
+            self.arm()
+
+    def _disarm(self) -> None:
+        if self._gesture:
+            self._gesture.disarm()
+        self._on_disarm()
+
+    def _on_disarm(self) -> None:
+        self._gesture = None
+        self._label.setChecked(False)
+
+    def _ask_projects(self) -> None:
+        if folder := dialogs.ask_folder(self, "A folder of projects"):
+            self.add_projects(folder)

@@ -1,0 +1,336 @@
+"""The Pixels tab."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari.layers import Shapes
+from qtpy.QtCore import Signal
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QCheckBox
+
+from napari_histonuclei.classification.model import Model
+from napari_histonuclei.classification.pixels.features import FilterFeatures
+from napari_histonuclei.classification.pixels.filter_bank import COLOURS, FILTERS
+from napari_histonuclei.classification.pixels.predict import PixelPrediction
+from napari_histonuclei.classification.report import search_text
+from napari_histonuclei.classification.settings import PixelTraining
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.palette import class_colours
+from napari_histonuclei.core.progress import Progress
+from napari_histonuclei.core.window import Window
+from napari_histonuclei.jobs.teach_pixels import OpenStrokes, PixelTeacher
+from napari_histonuclei.measurement.units import column_in_units
+from napari_histonuclei.plugin.colouring import label_colormap
+from napari_histonuclei.plugin.docks.classify_tabs.base import ModelTab
+from napari_histonuclei.plugin.layers import is_labels, visible_window
+from napari_histonuclei.plugin.session import Session
+from napari_histonuclei.plugin.strokes import strokes_from
+from napari_histonuclei.plugin.task import Task, delay
+from napari_histonuclei.plugin.widgets import dialogs
+from napari_histonuclei.plugin.widgets.class_list import ClassList
+from napari_histonuclei.plugin.widgets.forms import SettingsForm
+from napari_histonuclei.plugin.widgets.layout import choice, fill, note, panel, row
+from napari_histonuclei.plugin.widgets.plot import Plot
+
+PAPER_ONLY = ("search", "families", "components", "paper_preprocessing")
+EVERY_CLASS = "every class"
+TISSUE = "tissue classes"
+
+
+class PixelsTab(ModelTab):
+    kind = "pixels"
+    first_step = "Open an image to paint on, or add a folder of masks to learn from."
+    searched = Signal(object)  # from the training's thread
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.teacher = PixelTeacher()
+        self.live_task = Task(self)
+        self.watch(self.live_task)
+        self._colours: object = None
+        self.prediction: PixelPrediction | None = None
+        self.classes, self.live, self.sources = (
+            ClassList("stroma"),
+            QCheckBox("Follow my strokes"),
+            note(),
+        )
+        self.live.setChecked(True)
+        self.form = SettingsForm(
+            PixelTraining(), [name for name in PixelTraining.model_fields if name != "seed"]
+        )
+        self.fitness, self.search_note = Plot(70), note()
+        self.feature, self.label_source, self.region_class = (
+            choice(*FILTERS, *COLOURS),
+            choice(),
+            choice(EVERY_CLASS),
+        )
+        self._search = panel(self.fitness, self.search_note)
+        self._features = panel(row(self.feature, self.button("Show filter", self.show_feature)))
+        self._settled = delay(self, lambda: self.attempt(self._retrain))
+        fill(
+            self.body.layout(),
+            self.classes,
+            row(self.button("Paint", self.paint, "Paint strokes of the chosen class."), self.live),
+            row(
+                self.label_source,
+                self.button(
+                    "Take as strokes", self.take_strokes, "Learn from a mask, or from named shapes."
+                ),
+            ),
+            self.form,
+            self._features,
+            row(
+                self.button(
+                    "Train and score",
+                    self.train,
+                    "On the strokes of every open image, and the added folders",
+                ),
+                self.button("Apply", self.apply, "Classify the whole image."),
+                self.button(
+                    "Add folder…",
+                    self._ask_folder,
+                    "With images/ and masks/, scribbles/ or annotations/, or of projects",
+                ),
+            ),
+            self.sources,
+            self._search,
+            row(
+                self.button(
+                    "Use as regions",
+                    self.use_as_regions,
+                    "Outline and count nuclei by tissue class.",
+                ),
+                self.region_class,
+            ),
+            self.model_panel,
+        )
+        self.classes.added.connect(lambda name: self.attempt(lambda: self._add_class(name)))
+        self.classes.picked.connect(lambda: self.attempt(self.paint))
+        self.form.changed.connect(self._on_form)
+        self.form.refused.connect(self.complain)
+        self.searched.connect(self._show_search)
+        self._on_form()
+        self.refresh_layers()
+
+    def refresh_layers(self) -> None:
+        super().refresh_layers()
+        self.label_source.clear()
+        self.label_source.addItems(
+            [x.name for x in self.viewer.layers if is_labels(x) or isinstance(x, Shapes)][::-1]
+        )
+
+    def on_session(self, session: Session | None) -> None:
+        self.live_task.cancel()
+        self.prediction = None
+        if session:
+            session.scribble_classes = session.scribble_classes or list(self.classes.names)
+            self.follow(session.scribbled, self._settled.start)
+        self._show_classes()
+
+    def closed(self) -> None:
+        super().closed()
+        self.live_task.cancel()
+
+    def paint(self) -> None:
+        session = self.require_session()
+        if self.classes.current is None:
+            raise HistonucleiError("Add a class first.")
+        is_new = session.scribbles_view.layer is None
+        layer = session.show_scribbles()
+        layer.selected_label, layer.visible = (
+            session.scribble_classes.index(self.classes.current) + 1,
+            True,
+        )
+        self.viewer.layers.selection.active = layer
+        layer.mode = "paint"
+        if is_new:
+            seen = self._seen(session)
+            self.live_task.start(
+                "Preparing", lambda progress: self.teacher.prepare(session.image, seen, progress)
+            )
+
+    def take_strokes(self) -> None:
+        session = self.require_session()
+        if not self.label_source.currentText():
+            raise HistonucleiError(
+                "Open a mask as a Labels layer, or draw or import named regions."
+            )
+        session.show_scribbles()
+        session.scribbles.correct(
+            strokes_from(
+                self.viewer.layers[self.label_source.currentText()], session, self.classes.current
+            )
+        )
+        self._show_classes()
+
+    def train(self) -> None:
+        opened, settings = self._opened(), self.form.settings
+        self.live_task.cancel()
+        self.train_with(
+            lambda progress: self.teacher.train(
+                opened, settings, True, progress, self.searched.emit
+            ),
+            (lambda: self.apply(everywhere=False)) if self.session else None,
+        )
+
+    def apply(self, everywhere: bool = True) -> None:
+        model, session = self.model, self.require_session()
+        seen = None if everywhere else self._seen(session)
+        self.task.start(
+            "Classifying",
+            lambda step: self.teacher.guess(model, session.image, seen, step),
+            lambda result: self._show(session, result),
+        )
+
+    def use_as_regions(self) -> None:
+        model, session, known = self.model, self.require_session(), self.prediction
+        wanted = [name for name in model.about.classes if name == self.region_class.currentText()]
+
+        def job(progress: Progress) -> Any:
+            is_whole = (
+                known and known.model is model and known.window == Window.whole(session.image.shape)
+            )
+            return (
+                known
+                if known and is_whole
+                else self.teacher.guess(model, session.image, None, progress)
+            ).regions(wanted)
+
+        def take(regions: Any) -> None:
+            session.regions.replace_predicted(regions)
+            self.say(
+                "Run the Segment dock on the regions. The Measure dock's summary counts nuclei by region."
+            )
+
+        self.task.start("Making regions", job, take)
+
+    def show_feature(self) -> None:
+        session, name = self.require_session(), self.feature.currentText()
+        window = self.teacher.live_window(session.image, self._seen(session))
+
+        def show(values: np.ndarray) -> None:
+            layer = session.derived.show("filter", "image", values[..., 0], window.origin)
+            layer.name, layer.visible = f"filter: {name}", True
+            layer.reset_contrast_limits_range()
+            layer.reset_contrast_limits()
+
+        self.task.start(
+            "Filtering", lambda _: FilterFeatures((name,)).compute(session.image, window), show
+        )
+
+    def add_folder(self, folder: Path) -> None:
+        self.teacher.folders.append(folder)
+        self.sources.setText(
+            "Train and score also learns from "
+            + ", ".join(path.name for path in self.teacher.folders)
+        )
+
+    def take(self, model: Model, report: dict[str, Any] | None = None, page: str = "") -> None:
+        super().take(model, report, page)
+        chosen = self.region_class.currentText()
+        self.region_class.clear()
+        self.region_class.addItems([EVERY_CLASS, *model.about.classes])
+        self.region_class.setCurrentText(chosen)
+
+    def _retrain(self) -> None:
+        session, opened, settings = self.session, self._opened(), self.form.settings
+        painted = {
+            own.classes[n - 1]
+            for own in opened
+            for n in own.strokes.extents().ids
+            if n <= len(own.classes)
+        }
+        if session and self.live.isChecked() and settings.recipe == "default" and len(painted) > 1:
+            seen = self._seen(session)
+
+            def job(progress: Progress) -> PixelPrediction:
+                model = self.teacher.train(opened, settings, False, progress).model
+                return self.teacher.guess(model, session.image, seen, progress)
+
+            def show(result: PixelPrediction) -> None:
+                self.take(result.model)
+                self._show(session, result)
+
+            self.live_task.start("Learning", job, show)
+
+    def _opened(self) -> list[OpenStrokes]:
+        painted = [s for s in self.workspace.sessions if s.scribbles.labels.chunks]
+        return [
+            OpenStrokes(s.image, s.scribbles.labels.copy(), list(s.scribble_classes))
+            for s in painted
+        ]
+
+    def _seen(self, session: Session) -> Window:
+        return visible_window(self.viewer, session.base, session.image.shape)
+
+    def _show(self, session: Session, result: PixelPrediction) -> None:
+        if session is not self.session:
+            return
+        self.prediction, names = result, result.model.about.classes
+        session.scribble_classes += [name for name in names if name not in session.scribble_classes]
+        colours = [
+            np.divide([*class_colours(session.scribble_classes)[name], 255], 255) for name in names
+        ]
+        where = result.window.origin, result.step
+        for number, name in enumerate(names):
+            session.derived.show(
+                f"probability of {name}",
+                "image",
+                result.probabilities[..., number],
+                *where,
+                colormap="inferno",
+                visible=False,
+                contrast_limits=(0, 255),
+            )
+        layer = session.derived.show(
+            TISSUE, "labels", result.classes[:: result.step, :: result.step], *where, opacity=0.3
+        )
+        if self._colours != (layer, names, session.scribble_classes):
+            layer.colormap, layer.editable = label_colormap(colours), False
+            self._colours = layer, names, list(session.scribble_classes)
+        self._show_classes()
+
+    def _show_classes(self) -> None:
+        notes = {}
+        if self.session and self.prediction:
+            title, factor = column_in_units("_mpx", self.session.image.known_um)
+            unit, total = {"_mm2": "mm²", "_mpx": "megapixels"}[title], self.prediction.window.area
+            part = (
+                ""
+                if self.prediction.window == Window.whole(self.session.image.shape)
+                else " of the view"
+            )
+            notes = {
+                name: f"{area * factor / 1e6:.3g} {unit}, {area / total:.0%}{part}"
+                for name, area in self.prediction.areas_px2.items()
+            }
+        self.classes.show_classes(self.session.scribble_classes if self.session else [], notes)
+
+    def _add_class(self, name: str) -> None:
+        names = self.require_session().scribble_classes
+        names += [name] * (name not in names)
+        self._show_classes()
+
+    def _on_form(self) -> None:
+        is_paper = self.form.settings.recipe != "default"
+        for name in PAPER_ONLY:
+            self.form.set_row_visible(name, is_paper)
+        self._features.setVisible(is_paper)
+        self._search.hide()
+        self.live.setEnabled(not is_paper)
+
+    def _show_search(self, search: dict[str, Any]) -> None:
+        best, mean = np.array(search["fitness"]).T
+        curves = [(best, QColor("#00c853")), (mean, QColor("#2196f3"))]
+        self.fitness.show_values(
+            curves=curves,
+            captions=("0", "best and mean fitness by generation", str(len(best) - 1)),
+            bottom=mean.min() - 0.01,
+        )
+        self.search_note.setText(search_text(search))
+        self._search.show()
+
+    def _ask_folder(self) -> None:
+        if folder := dialogs.ask_folder(self, "A folder with images and masks"):
+            self.add_folder(folder)
