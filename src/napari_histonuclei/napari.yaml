@@ -1,7 +1,7 @@
 name: napari-histonuclei
 display_name: HistoNuclei
 visibility: public
-categories: [Segmentation, Measurement, Annotation, Machine Learning]
+categories: [Segmentation, Measurement, Annotation, IO]
 contributions:
   commands:
     - id: napari-histonuclei.segment

@@ -45,7 +45,7 @@ class Graph:
             [helper.make_tensor_value_info(n, TensorProto.FLOAT, [None, None])]
             for n in ("features", output)
         ]
-        graph = helper.make_graph(self.nodes, "classifier", *ends, self.constants)
+        graph = helper.make_graph(self.nodes, "classifier", ends[0], ends[1], self.constants)
         return helper.make_model(graph, opset_imports=OPSETS, ir_version=9).SerializeToString()
 
 

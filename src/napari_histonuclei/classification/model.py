@@ -29,10 +29,12 @@ class Description(SettingsModel):
     recipe: Literal["default", "paper", "ga-pca-dt"]
     classifier: str
     classes: list[str] = Field(min_length=2)
-    temperature: float = Field(1.0, gt=0)
-    scale_um: float | None = Field(None, gt=0)
+    temperature: float = Field(default=1.0, gt=0)
+    scale_um: float | None = Field(default=None, gt=0)
     scale_is_estimate: bool = False
-    field_of_view_um: float | None = Field(None, gt=0)  # of an image model's training images
+    field_of_view_um: float | None = Field(
+        default=None, gt=0
+    )  # of an image model's training images
     columns: list[str] = []  # the measurements or filters that it reads, in order
     class_values: list[int] = []  # what a pixel model writes for each class
     paper_preprocessing: bool = False

@@ -18,7 +18,7 @@ def grouped_folds(
     classes = np.unique(y)
     if len(classes) < 2 or any(len(np.unique(groups[y == name])) < 2 for name in classes):
         return []
-    count = min(count, len(np.unique(groups)), max(np.count_nonzero(y == name) for name in classes))
+    count = min(count, len(np.unique(groups)), max(int((y == name).sum()) for name in classes))
     for attempt in range(20):
         splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed + 1000 * attempt)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # a rare class

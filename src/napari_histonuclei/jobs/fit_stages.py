@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import optuna
@@ -73,7 +74,9 @@ def fit_stages(
         for name, field in type(getattr(settings.stages, stage)).model_fields.items()
         if field.annotation is float
     }
-    space = dict.fromkeys(bounds, optuna.distributions.FloatDistribution(-REACH, REACH))
+    space: dict[str, Any] = dict.fromkeys(
+        bounds, optuna.distributions.FloatDistribution(-REACH, REACH)
+    )
 
     def with_values(moves: dict[str, float]) -> Settings:
         stages = settings.stages.model_dump()

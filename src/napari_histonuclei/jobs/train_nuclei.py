@@ -1,6 +1,6 @@
 """Trains a classifier of nuclei from a folder of typed labels, or from projects."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -56,16 +56,14 @@ def train_nuclei(
     `options` are those of NucleusTraining.
     """
     settings = NucleusTraining.parse(options)
-    sources = (
+    sources: Sequence[Source] = (
         sources_in(Path(data))
         if isinstance(data, str | PathLike)
         else [partial(_given, pair) for pair in data]
     )
     if not sources:
         raise HistonucleiError("Training needs at least one image.")
-    scale = scale_of_set(
-        [lambda source=source: source()[0].with_pixel_size(pixel_size) for source in sources]
-    )  # type: ignore[misc]
+    scale = scale_of_set([partial(_image_of, source, pixel_size) for source in sources])
     sets = []
     for source in tracked(sources, portion(progress, 0, 0.5)):
         image, nuclei = source()
@@ -109,6 +107,10 @@ def labelled_nuclei(image: Image, nuclei: Nuclei, set_um: float) -> LabelledNucl
     return LabelledNuclei(
         image.title, image.name, found["ids"], found["points"], found["features"], classes
     )
+
+
+def _image_of(source: Source, pixel_size: float | None) -> Image:
+    return source()[0].with_pixel_size(pixel_size)
 
 
 def _given(pair: tuple[Image, Nuclei]) -> tuple[Image, Nuclei]:

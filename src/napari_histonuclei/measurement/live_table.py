@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from napari_histonuclei.core.chunked import ChunkedLabels
+from napari_histonuclei.core.labels import label_ids
 from napari_histonuclei.core.progress import Progress, silent
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.measurement.measurer import Columns, Measurer
@@ -39,6 +40,13 @@ class LiveTable:
 
     def copy(self) -> LiveTable:
         return LiveTable(self.measurer, self.columns)
+
+    def affected(
+        self, labels: ChunkedLabels, windows: list[Window], reshaped: np.ndarray
+    ) -> np.ndarray:
+        """The reshaped nuclei, and those near enough to a changed window for their rings to differ."""
+        around = {window.grown(self.measurer.reach).clipped(labels.shape) for window in windows}
+        return np.unique(np.concatenate([reshaped, *(label_ids(labels[w.slices]) for w in around)]))
 
     def update(self, labels: ChunkedLabels, ids: np.ndarray, progress: Progress = silent) -> None:
         """Measure these nuclei again, dropping those that are gone, and then their neighbourhoods."""

@@ -32,7 +32,8 @@ def shade_colours() -> np.ndarray:
 
 def label_colormap(colours: Any) -> DirectLabelColormap:
     """For labels from 1, in the colours' order."""
-    return DirectLabelColormap(color_dict={None: (0, 0, 0, 0), **dict(enumerate(colours, 1))})
+    by_label: dict[int | None, Any] = dict(enumerate(colours, 1))
+    return DirectLabelColormap(color_dict=by_label | {None: "transparent"})
 
 
 def outline_colormap() -> CyclicLabelColormap:

@@ -5,9 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
-from napari_histonuclei.core.chunked import ChunkedLabels
 from napari_histonuclei.core.image import Image
-from napari_histonuclei.core.labels import label_ids
 from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.correction.work import Change, Work
@@ -64,21 +62,14 @@ class Measuring(QObject):
             return
         is_small = Window.enclosing(change.windows).area < AT_ONCE_PIXELS
         if self.table is not None and self.is_current and is_small:
-            self.last_measured = self._affected([change], self.table, self._work.labels)
+            self.last_measured = self.table.affected(
+                self._work.labels, change.windows, change.reshaped
+            )
             self.table.update(self._work.labels, self.last_measured)
             self.measured.emit()
         else:
             self._stale.append(change)
             self._pause.start(200)
-
-    @staticmethod
-    def _affected(changes: list[Change], table: LiveTable, labels: ChunkedLabels) -> np.ndarray:
-        """The changed nuclei, and those near enough for their rings to have changed."""
-        windows = {
-            w.grown(table.measurer.reach).clipped(labels.shape) for c in changes for w in c.windows
-        }
-        near = [label_ids(labels[window.slices]) for window in windows]
-        return np.unique(np.concatenate([*near, *(change.reshaped for change in changes)]))
 
     def _catch_up(self) -> None:
         if not self._is_wanted or self.task.is_running:
@@ -94,7 +85,9 @@ class Measuring(QObject):
         def job(progress: Progress) -> LiveTable:
             if table is not None and 2 * sum(len(change.reshaped) for change in stale) < len(table):
                 updated = table.copy()
-                updated.update(labels, self._affected(stale, table, labels), progress)
+                windows = [window for change in stale for window in change.windows]
+                reshaped = np.concatenate([change.reshaped for change in stale])
+                updated.update(labels, table.affected(labels, windows, reshaped), progress)
                 return updated
             return LiveTable(*measure_all(image, labels, chromatin, progress=progress))
 

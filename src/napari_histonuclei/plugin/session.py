@@ -163,7 +163,11 @@ class Session(QObject):
         return lambda: to_table(columns, known_um, classes, regions)
 
     def mark(self, point: Any, size: float) -> None:
-        style = {"face_color": "transparent", "border_color": "yellow", "border_width": 0.05}
+        style: dict[str, Any] = {
+            "face_color": "transparent",
+            "border_color": "yellow",
+            "border_width": 0.05,
+        }
         marker = self.derived.show(MARKER, "points", np.array([point]), size=size, **style)
         marker.size, marker.selected_data, marker.visible = size, set(), True
 

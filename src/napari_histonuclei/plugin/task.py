@@ -39,7 +39,7 @@ def delay(owner: QObject, action: Callable[[], None], milliseconds: int = 0) -> 
 
 @dataclass(eq=False)
 class _Run:
-    on_result: Callable[[Any], None] | None
+    on_result: Callable[[Any], object] | None
     on_done: Callable[[], None] | None
     results: queue.SimpleQueue[Any] = field(default_factory=queue.SimpleQueue)
     share: float = 0
@@ -80,7 +80,7 @@ class Task(QObject):
         self,
         title: str,
         job: Job,
-        on_result: Callable[[Any], None] | None = None,
+        on_result: Callable[[Any], object] | None = None,
         on_done: Callable[[], None] | None = None,
     ) -> None:
         if self._run and self._is_queued:

@@ -56,10 +56,10 @@ class Outliner:
         return cls(image, pixel_size, method)
 
     def tiles(
-        self, window: Window | None = None, regions: Regions | None = None, side: int = TILE
+        self, window: Window | None = None, regions: Regions | None = None, side: int | None = None
     ) -> list[Window]:
         window = window or Window.whole(self.image.shape)
-        tiles = window.tiles(round(side / self.method.grid.zoom))
+        tiles = window.tiles(round((side or TILE) / self.method.grid.zoom))
         return [tile for tile in tiles if regions is None or regions.touch(tile)]
 
     def __call__(self, tile: Window) -> Candidates:

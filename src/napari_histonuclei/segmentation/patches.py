@@ -26,7 +26,7 @@ def patch_windows(
     count = int(np.clip(len(spots) // 8, fewest, MOST_PATCHES))
     ranked = np.argsort(-spots, kind="stable")
     # Spread over all that is clearly tissue, so that one dense corner does not speak for the rest.
-    tissue = max(np.count_nonzero(spots > 0.4 * spots[ranked[min(count, len(spots)) // 2]]), 1)
+    tissue = max(int((spots > 0.4 * spots[ranked[min(count, len(spots)) // 2]]).sum()), 1)
     chosen = ranked[np.unique(np.linspace(0, tissue, count, endpoint=False).astype(int))]
     return [
         Window(row * height, column * width, (row + 1) * height, (column + 1) * width)

@@ -10,6 +10,7 @@ import numpy as np
 
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.labels import Runs, find_runs, paint_runs, run_extents
+from napari_histonuclei.core.nuclei import USUAL_CONFIDENCE
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.segmentation.grid import Grid
 from napari_histonuclei.segmentation.settings import Settings
@@ -76,7 +77,9 @@ class Candidates:
 
         Returns the window's labels, numbered on from `first_id`, and their confidence in order.
         """
-        least_confidence = np.interp(settings.sensitivity, [0, 0.5, 1], [0.95, 0.6, 0.2])
+        least_confidence = np.interp(
+            settings.sensitivity, [0, 0.5, 1], [0.95, USUAL_CONFIDENCE, 0.2]
+        )
         kept = (
             (self.confidence >= least_confidence)
             & (self.diameters_um >= settings.min_diameter_um)

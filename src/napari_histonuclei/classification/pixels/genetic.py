@@ -55,7 +55,7 @@ class GeneticSelector(SelectorMixin, BaseEstimator):
         rows = at_most(y, FITNESS_PIXELS // len(np.unique(y)), self.random_state)
         X, y = X[rows], y[rows]
         folds = [] if groups is None else grouped_folds(y, groups[rows], 2, self.random_state)
-        folds = folds or [tuple(np.array_split(np.random.default_rng(0).permutation(len(y)), 2))]
+        folds = folds or [(np.arange(0, len(y), 2), np.arange(1, len(y), 2))]
         truth = np.concatenate([y[test] for _, test in folds])
 
         @cache

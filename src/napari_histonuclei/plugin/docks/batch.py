@@ -194,7 +194,7 @@ class BatchDock(Dock):
         size = parse_pixel_size(self.pixel_size.text())
         plan = Plan(
             self.workspace.settings,
-            size and size.um,
+            size.um if size else None,
             Path(self.regions.text().strip()).expanduser() if self.regions.text().strip() else None,
             model_paths=tuple(out / f"{kind}{MODEL_SUFFIX}" for kind in kinds),
             always_outline=self.outline.isChecked() or len(kinds) > 1,

@@ -124,16 +124,16 @@ class MeasureDock(Dock):
         sides = self.workspace.session_of(self.viewer.layers[self.truth.currentText()]), session
         truth, predicted = (side.work.labels.copy() for side in sides)
         window = Window.whole(predicted.shape)
-        if truth.shape == predicted.shape and session.image.is_slide:
+        if truth.shape != predicted.shape:
+            raise HistonucleiError(
+                f"{self.truth.currentText()} has another size than these nuclei."
+            )
+        if session.image.is_slide:
             window = truth.bounds()  # a slide's truth covers a small part of it
             check_shape(window.shape)
 
         def job(_: Progress) -> tuple[dict[str, float | None], np.ndarray]:
-            sized = (
-                x[window.slices] if truth.shape == predicted.shape else x
-                for x in (truth, predicted)
-            )
-            comparison = Comparison.of(*sized)
+            comparison = Comparison.of(truth[window.slices], predicted[window.slices])
             return comparison.scores(), comparison.verdicts()
 
         def show(result: tuple[dict[str, float | None], np.ndarray]) -> None:

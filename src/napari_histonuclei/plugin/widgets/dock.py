@@ -92,7 +92,8 @@ class Dock(QWidget):
     def button(self, text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
         button = self.buttons[text] = QPushButton(text)
         button.setToolTip(tip)
-        button.clicked.connect(lambda: (self.say(""), self.attempt(action)))
+        button.clicked.connect(lambda: self.say(""))
+        button.clicked.connect(lambda: self.attempt(action))
         return button
 
     def watch(self, task: Task) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from napari_histonuclei.core.nuclei import USUAL_CONFIDENCE
 from napari_histonuclei.core.settings import SettingsModel, setting
 from napari_histonuclei.segmentation.stages.contours import RAYS, Rays, best_contours, fill_polygons
 from napari_histonuclei.segmentation.stages.corf import corf, thin_edges
@@ -108,9 +109,7 @@ def trace_boundaries(
         steps = best_contours(merit, settings.stiffness)
         edge = np.take_along_axis(slope, steps[..., None], 2).mean((1, 2)).clip(0)
         strength = np.minimum(edge / settings.faintest_edge, (depth[chunk] / settings.palest) ** 3)
-        confidence[ids[chunk]] = strength / (
-            strength + 2 / 3
-        )  # 0.6 where the settings are just met
+        confidence[ids[chunk]] = strength / (strength + 1 / USUAL_CONFIDENCE - 1)
         outlines.append(
             rays.polygons(steps + settings.growth_um / pixel_um / rays.step_lengths[..., 0])
         )

@@ -9,7 +9,7 @@ from napari_histonuclei.segmentation.stages.seeds import blur
 
 ORIENTATIONS = 12
 SIDE_OFFSET = 0.68  # of σ: where a sub-unit answers a step most strongly
-STEP_RESPONSE = 0.055  # to a step of 1, roughly; dividing by it puts the response on that scale
+STEP_RESPONSE = 0.055  # roughly that to a step of 0.5, a strong edge, which then answers 1
 
 
 class Edges(NamedTuple):

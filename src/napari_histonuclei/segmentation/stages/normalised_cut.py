@@ -27,8 +27,8 @@ class Graph:
         return Graph(*ends, self.weights[edges], *at_nodes)
 
     def degrees(self) -> np.ndarray:
-        ends = (self.first, self.second)
-        return sum(np.bincount(end, self.weights, len(self.seeds)) for end in ends) + 1e-9
+        ends = np.r_[self.first, self.second]
+        return np.bincount(ends, np.tile(self.weights, 2), len(self.seeds)) + 1e-9
 
 
 def cut_recursively(graph: Graph, costliest: float) -> np.ndarray:

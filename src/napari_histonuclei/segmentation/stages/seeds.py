@@ -154,13 +154,17 @@ def _place_seeds(
     rows, columns = np.nonzero(eroded)
     patch, heights = patches[rows, columns], height[rows, columns]
     reach, highest = np.zeros(count), np.zeros(count, np.float32)
+    top = np.zeros(count, np.intp)
     np.maximum.at(reach, patch, np.hypot(columns - centres[patch, 0], rows - centres[patch, 1]))
     np.maximum.at(highest, patch, heights)
+    tied = np.flatnonzero(heights == highest[patch])
+    top[patch[tied]] = tied
 
     side = 2 * round(settings.spacing_um / pixel_um) + 1
     nearby = cv2.dilate(height, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)))
     is_wide = reach[patch] > settings.largest_radius_um / pixel_um
-    chosen = (heights == highest[patch]) | (is_wide & (heights == nearby[rows, columns]))
+    chosen = is_wide & (heights == nearby[rows, columns])
+    chosen[top[1:]] = True
     peaks = np.zeros(eroded.shape, np.uint8)
     peaks[rows[chosen], columns[chosen]] = 1
     return cv2.connectedComponentsWithStats(peaks)[3][1:, ::-1]  # a flat top is one seed

@@ -134,7 +134,11 @@ class ImagesTab(ModelTab):
             self.verdict.setText(f"{image.name}: {result.class_name}. {odds}.{caveat}")
             if result.heat[..., 0].size > 1:
                 for number, name in enumerate(result.probabilities):
-                    style = {"colormap": "inferno", "contrast_limits": (0, 1), "opacity": 0.45}
+                    style: dict[str, Any] = {
+                        "colormap": "inferno",
+                        "contrast_limits": (0, 1),
+                        "opacity": 0.45,
+                    }
                     role = f"probability of {name}"
                     session.derived.show(
                         role,

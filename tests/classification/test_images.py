@@ -1,0 +1,167 @@
+import zipfile
+
+import numpy as np
+import pytest
+
+import napari_histonuclei as hn
+from napari_histonuclei.classification.images import train as training
+from napari_histonuclei.classification.images.dataset import (
+    Case,
+    patient_in_name,
+    read_cases,
+    tidy_cases,
+)
+from napari_histonuclei.classification.report import report_html
+from napari_histonuclei.files.images import write_picture
+from napari_histonuclei.samples.synthetic import synthetic_cohort, synthetic_tissue
+
+CASES = [Case(*sample) for sample in synthetic_cohort()]
+CLEAN = "image,class,patient\na/1.png,benign,p1\na/2.png,benign,p2\nb/3.png,malignant,p3\n"
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HISTONUCLEI_HOME", str(tmp_path_factory.mktemp("home")))
+        return hn.train_images(CASES)
+
+
+@pytest.fixture
+def table(tmp_path):
+    for name in ("a/1.png", "a/2.png", "b/3.png"):
+        write_picture(tmp_path / name, np.zeros((2, 2), np.uint8))
+    return tmp_path / "labels.csv"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.replace(",", ";").encode("utf-8-sig"),
+        CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+        ("Étude, 2026\n\n" + CLEAN.replace("p1\n", "p1\n,,\n\n")).encode("cp1252"),
+        CLEAN.replace("image,class,patient", "Image, Class ,Patient ID")
+        .replace("benign,p2", "Benign ,P2")
+        .encode(),
+        CLEAN.replace("a/1", "C:\\Users\\me\\a\\1").replace("b/3", "b\\3").encode(),
+    ],
+    ids=["semicolons", "utf-16", "title", "case", "windows"],
+)
+def test_a_table_as_people_save_it_reads_like_a_clean_one(content, table):
+    table.write_text(CLEAN)
+    clean = tidy_cases(read_cases(table))
+    table.write_bytes(content)
+    assert tidy_cases(read_cases(table)) == clean
+    assert [(case.class_name, case.patient) for case in clean] == [
+        ("benign", "p1"),
+        ("benign", "p2"),
+        ("malignant", "p3"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CLEAN.replace("3.png", "4.png"), "line 4 names b/4.png, which is missing"),
+        (CLEAN.replace("malignant", "BENIGN"), "only the class"),
+        (CLEAN.replace("malignant", ""), "line 4 has no class"),
+        (CLEAN.replace("p3", ""), "3.png has no patient"),
+        (CLEAN.replace("class", "kind"), "no header row"),
+        (CLEAN, "same image is under two classes"),
+    ],
+)
+def test_a_faulty_table_says_what_is_wrong(text, cause, table):
+    table.write_text(text)
+    with pytest.raises(hn.HistonucleiError, match=cause):
+        hn.train_images(table)
+
+
+def test_patients_come_from_names_folders_or_a_pattern(tmp_path):
+    assert (
+        patient_in_name("SOB_B_A-14-22549AB-100-001.png")
+        == patient_in_name("SOB_M_DC-14-22549CD-400-002.png")
+        == "22549"
+    )
+    assert patient_in_name("TCGA-A7-A13E-01Z-00-DX1.svs") == "tcga-a7-a13e"
+    for name in ("benign/ann/P7_1.png", "malignant/bo/x/P8_1.png"):
+        write_picture(tmp_path / name, np.zeros((2, 2), np.uint8))
+    assert [case.patient for case in tidy_cases(read_cases(tmp_path))] == ["ann", "bo"]
+    assert [case.patient for case in tidy_cases(read_cases(tmp_path), r"P(\d+)_")] == ["7", "8"]
+
+
+def test_a_model_is_scored_by_patient_and_judges_new_images(trained):
+    assert trained.report["split"] == "5 folds by patient, over 8 patients"
+    assert trained.report["balanced_accuracy"] == 1
+    for malignant in (False, True):
+        result = hn.predict(trained, synthetic_tissue((400, 400), 9, malignant).image)
+        assert result.class_name == ("benign", "malignant")[malignant]
+        assert 0.7 < max(result.probabilities.values()) < 0.999
+
+
+def test_a_larger_image_gets_a_heat_map(trained):
+    halves = [
+        synthetic_tissue((400, 800), 9, malignant).image.read() for malignant in (False, True)
+    ]
+    heat = hn.predict(
+        trained, np.vstack([*halves, np.full_like(halves[0], 240)]), pixel_size=0.25
+    ).heat[..., 1]
+    assert (heat[0] < 0.5).all()
+    assert (heat[1] > 0.5).all()
+    assert np.isnan(heat[2]).all()
+
+
+def test_a_model_file_is_plain_private_and_independent_of_upgrades(
+    trained, tissue, tmp_path, monkeypatch
+):
+    trained.model.save(path := tmp_path / "model")
+    with zipfile.ZipFile(path) as archive:
+        assert archive.namelist() == ["model.json", "classifier.onnx", "encoder.onnx"]
+        assert b"synthetic" not in archive.read("model.json")
+    before = hn.predict(trained, tissue.image).probabilities
+    for module in ("network.runner", "segmentation.outline", "classification.scale"):
+        monkeypatch.setattr(f"napari_histonuclei.{module}.shipped_network", None)
+    assert hn.predict(path, tissue.image).probabilities == before
+    path.write_bytes(path.read_bytes()[:-99])
+    with pytest.raises(hn.HistonucleiError, match="model: not readable as a model"):
+        hn.open_model(path)
+
+
+def test_unknown_or_too_few_patients_give_a_model_but_no_score(monkeypatch):
+    anonymous = [Case(case.source, case.class_name) for case in CASES[::2]]
+    assert "patients are unknown" in hn.train_images(anonymous).report["split"]
+    monkeypatch.setattr(training, "image_features", None)  # from here on they come from the cache
+    assert (
+        hn.train_images(anonymous, independent=True, classifier="mlp").report["balanced_accuracy"]
+        == 1
+    )
+    few = hn.train_images([CASES[0], CASES[8], CASES[10]])
+    assert "too few patients. 'benign'" in few.report["split"]
+    assert few.report["balanced_accuracy"] is few.model.about.score is None
+
+
+def test_classes_that_only_tell_patients_apart_score_near_chance():
+    def copies(patient):
+        rgb = synthetic_tissue((200, 200), patient).image.read()
+        return [
+            Case(hn.Image([view], "x"), f"<{patient % 2}>", str(patient))
+            for view in (rgb, rgb[::-1], rgb[:, ::-1])
+        ]
+
+    cases = [case for patient in range(14) for case in copies(patient)]
+    report = hn.train_images(cases, pixel_size=0.25).report
+    assert report["balanced_accuracy"] < 0.72
+    assert "<0>" not in report_html(report)
+    leaky = hn.train_images(
+        [Case(c.source, c.class_name, str(n)) for n, c in enumerate(cases)], pixel_size=0.25
+    )
+    assert leaky.report["balanced_accuracy"] > 0.8
+
+
+@pytest.mark.parametrize("classifier", ["svm", "mlp"])
+def test_the_papers_recipe(classifier, tmp_path):
+    trained = hn.train_images(CASES[::3], recipe="paper", classifier=classifier)
+    weights = trained.report["feature_weights"]
+    assert len(weights) == 32
+    assert sum(weight > 0 for weight in weights.values()) <= 21
+    trained.model.save(tmp_path / "m")
+    assert hn.open_model(tmp_path / "m").codebook.shape == (150, 128)
+    assert hn.predict(tmp_path / "m", CASES[15].source).class_name == "malignant"

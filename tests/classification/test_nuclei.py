@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+import napari_histonuclei as hn
+from napari_histonuclei.correction.work import State
+from napari_histonuclei.project.project import Project, save_project
+from napari_histonuclei.samples.synthetic import synthetic_tissue
+
+
+@pytest.fixture(scope="module")
+def large():
+    return synthetic_tissue((800, 800))
+
+
+@pytest.mark.parametrize("classifier", ["mlp", "svm", "forest"])
+def test_one_image_is_scored_by_blocks_and_teaches_another(classifier, large, tissue):
+    trained = hn.train_nuclei([(large.image, large.nuclei)], classifier=classifier)
+    assert "spatial blocks" in trained.report["split"]
+    assert trained.report["macro_f1"] > 0.85
+    found = hn.predict(trained, tissue.image, tissue.nuclei.labels).classes
+    assert np.mean([found[label] == name for label, name in tissue.nuclei.classes.items()]) > 0.9
+
+
+def test_projects_teach_only_with_the_users_own_classes(large, tissue, tmp_path):
+    for number, own in enumerate((large, tissue)):
+        state = State.of(own.nuclei)
+        state.classes = {label: name for label, name in state.classes.items() if name != "immune"}
+        state.predicted = dict.fromkeys(own.nuclei.classes, "a guess")
+        save_project(tmp_path / f"{number}.histonuclei", Project(own.image, state))
+    report = hn.train_nuclei(tmp_path).report
+    assert (report["classes"], report["split"]) == (
+        ["stromal", "tumour"],
+        "2 folds by image, over 2 images",
+    )
+
+
+def test_one_class_is_not_enough(tissue):
+    with pytest.raises(hn.HistonucleiError, match="two classes"):
+        hn.train_nuclei([(tissue.image, hn.Nuclei(tissue.nuclei.labels, classes={1: "a", 2: "a"}))])

@@ -1,0 +1,128 @@
+import json
+
+import numpy as np
+import pytest
+from shapely import box
+from shapely.geometry import mapping
+from skimage.filters import gabor as reference_gabor
+
+import napari_histonuclei as hn
+from napari_histonuclei.classification.pixels import features
+from napari_histonuclei.classification.pixels.filter_bank import FILTERS, gabor
+from napari_histonuclei.classification.pixels.likeness import likeness
+from napari_histonuclei.files.images import write_picture
+from napari_histonuclei.samples.synthetic import synthetic_tissue
+
+RECIPES = ["default", "ga-pca-dt"]
+
+
+@pytest.fixture(scope="module", params=RECIPES)
+def trained(request, tissue, other_tissue):
+    return hn.train_pixels(
+        [(own.image, own.tissue * 50 - 50) for own in (tissue, other_tissue)], recipe=request.param
+    )
+
+
+def test_there_are_forty_filters_and_gabor_is_scikit_images():
+    assert len(FILTERS) == 40
+    grey = np.random.default_rng(0).uniform(0, 255, (50, 50)).astype(np.float32)
+    ours, theirs = (
+        gabor(grey, 45, 6, 1)[15:35, 15:35],
+        np.hypot(*reference_gabor(grey, 1 / 6, np.pi / 4))[15:35, 15:35],
+    )
+    assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.99
+
+
+def test_a_long_gabor_wave_picks_its_own_direction():
+    stripes = (100 * np.sin(2 * np.pi * np.indices((200, 200))[1] / 24)).astype(np.float32)
+    assert gabor(stripes, 0, 24, 1)[100, 100] == pytest.approx(50, rel=0.1)
+    assert gabor(stripes, 90, 24, 1)[100, 100] < 1
+
+
+def test_masks_teach_and_their_values_come_back(trained):
+    report, new = trained.report, synthetic_tissue((400, 400), 8)
+    assert report["split"] == "2 folds by image, over 2 images"
+    assert report["accuracy"] > report["largest_class_accuracy"] + 0.25
+    assert 0.4 < report["uiqi"] <= report["ssim"] + 0.01 < 1.01
+    result = hn.predict(trained, new.image)
+    assert (result.mask == new.tissue * 50 - 50).mean() > 0.85
+    assert result.areas_px2 == {str(v): (result.mask == v).sum() for v in (0, 50, 100)}
+    (region,) = result.regions(["50"])
+    assert region.geometry.area == pytest.approx(result.areas_px2["50"], rel=0.03)
+
+
+def test_tiles_agree_with_the_whole(trained, monkeypatch):
+    image = synthetic_tissue((701, 903), 8).image
+    whole = hn.predict(trained, image).mask
+    for recipe in (features.EncoderFeatures, features.FilterFeatures):
+        monkeypatch.setattr(recipe, "tile", 300)
+    assert (hn.predict(trained, image).mask == whole).mean() >= 0.999
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 70)])
+def test_tiny_grey_images_are_classified(trained, shape):
+    assert hn.predict(trained, np.zeros(shape, np.uint8)).mask.shape == shape
+
+
+def test_the_same_seed_gives_the_same_model_and_the_comparison_is_whole(tissue):
+    options = {
+        "recipe": "ga-pca-dt",
+        "paper_preprocessing": True,
+        "families": "raw, Gaussian median",
+        "components": 0,
+    }
+    first, second = (
+        hn.train_pixels([(tissue.image, tissue.tissue)], compare=compare, **options)
+        for compare in (True, False)
+    )
+    assert first.model.graph == second.model.graph
+    assert len(first.report["search"]["fitness"]) == 6
+    assert [row["classifier"] for row in first.report["comparison"]] == [
+        *(
+            f"{kind}, {when}"
+            for when in ("after GA and PCA", "all filters")
+            for kind in ("tree", "forest", "extra-trees")
+        ),
+        *("tree, raw alone", "tree, raw and gaussian", "tree, raw and median"),
+    ]
+    assert (hn.predict(first, tissue.image).mask == tissue.tissue).mean() > 0.75
+
+
+def test_a_few_strokes_are_enough(tissue):
+    strokes = np.zeros_like(tissue.tissue)
+    strokes[40::100] = tissue.tissue[40::100] * (tissue.tissue[40::100] < 3)
+    trained = hn.train_pixels([(tissue.image, strokes)], scribbles=True)
+    assert "spatial blocks" in trained.report["split"]
+    assert trained.report["ssim"] is None
+    assert (hn.predict(trained, tissue.image).mask == tissue.tissue)[tissue.tissue < 3].mean() > 0.9
+
+
+def test_annotations_teach_named_classes(image_file):
+    named = [
+        {"type": "Feature", "geometry": mapping(box(0, y, 99, y + 50)), "properties": {"name": n}}
+        for n, y in (("top", 0), ("low", 300))
+    ]
+    (folder := image_file.parent.parent / "annotations").mkdir()
+    (folder / "biopsy.geojson").write_text(json.dumps(named))
+    about = hn.train_pixels(folder.parent).model.about
+    assert (about.classes, about.class_values) == (["top", "low"], [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("name", "mask", "cause"),
+    [
+        ("biopsy.png", np.eye(9, dtype=np.uint8), r"biopsy\.png: it is 9 × 9 pixels"),
+        ("BIOPSY_mask.png", np.ones((480, 560), np.uint8), "only the class '1'"),
+        ("other.png", np.eye(9, dtype=np.uint8), r"biopsy\.png: its file in .*masks is missing"),
+    ],
+)
+def test_faulty_masks_say_what_is_wrong(name, mask, cause, image_file):
+    write_picture(image_file.parent.parent / "masks" / name, mask)
+    with pytest.raises(hn.HistonucleiError, match=cause):
+        hn.train_pixels(image_file.parent.parent)
+
+
+def test_likeness_is_one_for_the_same_and_low_for_the_opposite():
+    stripes = 1 + np.indices((30, 30))[0] // 3 % 2
+    assert likeness(stripes, stripes, 2) == pytest.approx({"uiqi": 1, "ssim": 1})
+    assert likeness(stripes, 3 - stripes, 2)["uiqi"] < -0.9

@@ -1,0 +1,222 @@
+import json
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from shapely import box
+from shapely.geometry import mapping
+
+import napari_histonuclei as hn
+from napari_histonuclei.core.errors import Cancelled
+from napari_histonuclei.core.parallel import Workers, start_workers
+from napari_histonuclei.correction import tools
+from napari_histonuclei.correction.work import Work
+from napari_histonuclei.files.images import write_picture
+from napari_histonuclei.files.labels import read_labels, write_labels
+from napari_histonuclei.jobs import one_image
+from napari_histonuclei.jobs.batch import run_batch
+from napari_histonuclei.jobs.plan import Plan
+from napari_histonuclei.jobs.review import open_result, project_path
+from napari_histonuclei.project.project import save_project
+from napari_histonuclei.segmentation.tiles import is_glass
+from tests.helpers import treat_as_slides, write_pyramid
+
+
+def statuses(inputs, out, plan=None, **options):
+    return [outcome.status for outcome in run_batch(inputs, out, plan or Plan(), **options)]
+
+
+@pytest.fixture
+def slide(tissue, tmp_path, monkeypatch):
+    treat_as_slides(monkeypatch)
+    return write_pyramid(
+        tmp_path / "slide.tif",
+        np.pad(tissue.image.read(), ((0, 0), (0, 700), (0, 0)), constant_values=243),
+    )
+
+
+def test_finished_work_is_skipped_until_something_changes(image_file, tmp_path, other_tissue):
+    out, inputs = tmp_path / "out", [image_file.parent]
+    assert statuses(inputs, out) + statuses(inputs, out) == ["done", "skipped"]
+    assert statuses(inputs, out, Plan(pixel_size=0.25)) == ["done"]
+    write_picture(image_file, other_tissue.image.read())
+    assert statuses(inputs, out, Plan(pixel_size=0.25)) == ["done"]
+    (out / "biopsy.nuclei.csv").unlink()
+    assert statuses(inputs, out, Plan(pixel_size=0.25)) == ["done"]
+
+
+def test_inputs_of_one_name_never_overwrite_each_other(image_file, tmp_path):
+    twin, cousin = (
+        shutil.copy(image_file, image_file.with_name("Biopsy.tif")),
+        shutil.copy(image_file, tmp_path / "biopsy.png"),
+    )
+    for inputs in ([image_file, twin], [cousin], [image_file]):
+        statuses(inputs, tmp_path / "out")
+    assert pd.read_csv(tmp_path / "out/summary.csv")["name"].str.lower().nunique() == 3
+    assert len(list((tmp_path / "out").glob("*.labels.tif"))) == 3
+
+
+def test_a_run_never_overwrites_corrections(image_file, tmp_path):
+    out = tmp_path / "out"
+    (outcome,) = run_batch([image_file], out, Plan())
+    project, _ = open_result(out, outcome, Plan())
+    work = Work(project.state)
+    place = work.labels.extents().centroids[10:11]
+    work.correct(tools.delete(work, place))
+    work.classify([30], "=mine")
+    save_project(project_path(out, outcome), project)
+    for plan in (Plan(), Plan(hn.Settings(method="stages"))):
+        assert statuses([image_file], out, plan) + statuses([image_file], out, plan) == [
+            "done",
+            "skipped",
+        ]
+        assert read_labels(out / "biopsy.labels.tif")[tuple(place[0].astype(int))] == 0
+        assert pd.read_csv(out / "biopsy.nuclei.csv").dropna().set_index("label")[
+            "class"
+        ].to_dict() == {30: "'=mine"}
+
+    write_labels(out / "biopsy.labels.tif", edited := np.ones((480, 560), np.uint32))
+    assert statuses([image_file], out) == ["failed"]
+    assert np.array_equal(read_labels(out / "biopsy.labels.tif"), edited)
+
+
+def test_regions_come_from_files_named_after_the_images(image_file, tmp_path):
+    (tmp_path / "regions").mkdir()
+    area = {
+        "type": "Feature",
+        "geometry": mapping(box(0, 0, 200, 400)),
+        "properties": {"name": "edge"},
+    }
+    (tmp_path / "regions/BIOPSY.geojson").write_text(json.dumps(area))
+    shutil.copy(image_file, image_file.with_name("other.png"))
+    assert statuses(
+        [image_file.parent], tmp_path / "out", Plan(pixel_size=0.25, regions=tmp_path / "regions")
+    ) == ["done", "failed"]
+    table = pd.read_csv(tmp_path / "out/biopsy.nuclei.csv")
+    assert set(table["region"]) == {"edge"}
+    assert table["x"].max() < 200
+    summary = pd.read_csv(tmp_path / "out/biopsy.summary.csv").iloc[1]
+    assert summary["density_per_mm2"] == pytest.approx(len(table) / 0.005)
+
+
+def test_a_slide_gives_what_the_same_pixels_in_memory_do(slide, tmp_path, monkeypatch):
+    monkeypatch.setattr("napari_histonuclei.jobs.streamed_table.PART_ROWS", 30)
+    assert statuses([slide], tmp_path / "out", Plan(geojson=True)) == ["done"]
+    labels = np.asarray(read_labels(tmp_path / "out/slide.labels.zarr"))
+    table = pd.read_csv(tmp_path / "out/slide.nuclei.csv").sort_values("label")
+    rgb = hn.open_image(slide).read()
+    monkeypatch.undo()
+    assert hn.score(hn.segment(rgb, pixel_size=0.25), labels)["pq"] >= 0.995
+    assert table.to_numpy() == pytest.approx(
+        hn.measure(rgb, labels, pixel_size=0.25).to_numpy(), rel=1e-5, abs=1e-6
+    )
+    assert np.array_equal(hn.read_nuclei(tmp_path / "out/slide.geojson").labels, labels)
+
+
+def test_glass_is_skipped_but_one_pale_nucleus_is_not():
+    from napari_histonuclei.core.window import Window
+
+    rgb = np.random.default_rng(0).normal(240, 1, (900, 900, 3)).astype(np.uint8)
+    assert is_glass(hn.Image([rgb], ""), Window(0, 0, 900, 900), 15)
+    rgb[400:420, 400:420] -= 20
+    assert not is_glass(hn.Image([rgb], ""), Window(0, 0, 900, 900), 15)
+
+
+@pytest.mark.parametrize(
+    "stop", [Cancelled(), OSError(28, "No space left on device")], ids=["cancelled", "disk full"]
+)
+def test_a_stopped_slide_resumes_to_the_same_result(stop, slide, tmp_path, monkeypatch):
+    statuses([slide], tmp_path / "unbroken")
+    outline, save, calls = one_image._outline, np.savez, []
+    monkeypatch.setattr(
+        one_image, "_outline", lambda *given: calls.append(given) or outline(*given)
+    )
+
+    def failing(*given, **arrays):
+        if len(calls) > 5:
+            raise stop
+        save(*given, **arrays)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "savez", failing)
+        try:
+            assert statuses([slide], tmp_path / "out", workers=Workers(1)) == ["failed"]
+        except Cancelled:
+            assert pd.read_csv(tmp_path / "out/summary.csv")["status"].tolist() == ["not done"]
+    assert not (tmp_path / "out/slide.labels.zarr").exists()
+    assert statuses([slide], tmp_path / "out", workers=Workers(1)) == ["done"]
+    assert len(calls) == len({tile for _, tile in calls}) + 1
+    assert (tmp_path / "out/slide.nuclei.csv").read_bytes() == (
+        tmp_path / "unbroken/slide.nuclei.csv"
+    ).read_bytes()
+    assert not list((tmp_path / "out").rglob("*.npz"))
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A real scheduler and two workers, on loopback."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    common = [
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--scheduler-file",
+        str(file := tmp_path / "scheduler.json"),
+    ]
+    dask = [sys.executable, "-m", "dask"]
+    processes = [
+        subprocess.Popen(
+            [*dask, "scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0", *common],
+            **quiet,
+        )
+    ]
+    processes += [
+        subprocess.Popen(
+            [
+                *dask,
+                "worker",
+                "--no-nanny",
+                "--nthreads",
+                "1",
+                "--dashboard-address",
+                "127.0.0.1:0",
+                *common,
+            ],
+            **quiet,
+        )
+        for _ in range(2)
+    ]
+    try:
+        for _ in range(600):
+            if file.exists() and file.read_text().endswith("}"):
+                break
+            time.sleep(0.1)
+        yield json.loads(file.read_text())["address"], processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_gives_the_local_result_even_if_it_loses_a_worker(
+    cluster, data, tmp_path, monkeypatch
+):
+    treat_as_slides(monkeypatch, above=1_000_000)
+    monkeypatch.setattr("napari_histonuclei.segmentation.outline.TILE", 400)
+    slide, (address, processes) = data / "formats/svs/cmu-1-small-region.svs", cluster
+
+    def kill_one(share):
+        if share > 0.1:
+            processes[0].kill()
+
+    statuses([slide], tmp_path / "local")
+    with start_workers(scheduler=address) as workers:
+        workers.client.wait_for_workers(2, timeout=60)
+        assert statuses([slide], tmp_path / "out", workers=workers, progress=kill_one) == ["done"]
+    assert processes[0].wait(10) != 0
+    name = "cmu-1-small-region.nuclei.csv"
+    assert (tmp_path / "out" / name).read_bytes() == (tmp_path / "local" / name).read_bytes()
