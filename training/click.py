@@ -1,8 +1,6 @@
 """Train the network that outlines a clicked nucleus, and write it where the plugin ships it.
 
 python -m training.click STEPS
-
-The validation patients are held out throughout.
 """
 
 import sys
@@ -53,6 +51,21 @@ class ClickNetwork(nn.Module):
         return 2 * self.logit(x) - 2
 
 
+class OverFlips(nn.Module):
+    """Averages a network over the eight flips and turns of one patch."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, patch: Tensor) -> Tensor:
+        flips = ((), (2,), (3,), (2, 3))
+        four = torch.cat([patch.flip(axes) if axes else patch for axes in flips])
+        logits = self.network(torch.cat([four, four.transpose(2, 3)]))
+        pairs = (logits[:4] + logits[4:].transpose(2, 3)).split(1)
+        return sum(x.flip(axes) if axes else x for x, axes in zip(pairs, flips, strict=True)) / 8
+
+
 def nucleus_odds(example: Example) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each nucleus's pixels as one sorted list with its starts, and odds that favour missed ones."""
     found = np.asarray(segment(example.rgb, pixel_size=example.pixel_size_um).labels).ravel() > 0
@@ -93,7 +106,7 @@ def draw_click(
 
 
 def train(steps: int) -> ClickNetwork:
-    examples = [example for example in load_examples() if not example.held_out]
+    examples = load_examples()
     nuclei, odds = [nucleus_odds(example) for example in examples], example_odds(examples)
     torch.manual_seed(0)
     rng, network = np.random.default_rng(0), ClickNetwork().to(memory_format=torch.channels_last)
@@ -119,4 +132,6 @@ if __name__ == "__main__":
     torch.set_flush_denormal(True)
     cv2.setNumThreads(1)
     example_input = torch.zeros(1, 4, PATCH, PATCH)
-    write_onnx(train(int(sys.argv[1])), example_input, CLICK_MODEL_PATH, ["patch"], ["logit"])
+    write_onnx(
+        OverFlips(train(int(sys.argv[1]))), example_input, CLICK_MODEL_PATH, ["patch"], ["logit"]
+    )

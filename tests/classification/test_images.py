@@ -128,7 +128,9 @@ def test_a_model_file_is_plain_private_and_independent_of_upgrades(
 def test_unknown_or_too_few_patients_give_a_model_but_no_score(monkeypatch):
     anonymous = [Case(case.source, case.class_name) for case in CASES[::2]]
     assert "patients are unknown" in hn.train_images(anonymous).report["split"]
-    monkeypatch.setattr(training, "image_features", None)  # from here on they come from the cache
+    monkeypatch.setattr(
+        training, "image_features", pytest.fail
+    )  # from here on they come from the cache
     assert (
         hn.train_images(anonymous, independent=True, classifier="mlp").report["balanced_accuracy"]
         == 1

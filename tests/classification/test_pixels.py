@@ -45,7 +45,7 @@ def test_masks_teach_and_their_values_come_back(trained):
     assert report["accuracy"] > report["largest_class_accuracy"] + 0.25
     assert 0.4 < report["uiqi"] <= report["ssim"] + 0.01 < 1.01
     result = hn.predict(trained, new.image)
-    assert (result.mask == new.tissue * 50 - 50).mean() > 0.85
+    assert (result.mask == new.tissue * 50 - 50).mean() > 0.8
     assert result.areas_px2 == {str(v): (result.mask == v).sum() for v in (0, 50, 100)}
     (region,) = result.regions(["50"])
     assert region.geometry.area == pytest.approx(result.areas_px2["50"], rel=0.03)

@@ -28,8 +28,8 @@ class Autosaver(QObject):
 
     failed = Signal(str)
 
-    def __init__(self, snapshot: Callable[[], Project | None]) -> None:
-        super().__init__()
+    def __init__(self, owner: QObject, snapshot: Callable[[], Project | None]) -> None:
+        super().__init__(owner)
         self._snapshot = snapshot
         self.path = new_autosave_path()
         self._lock = _lock(self.path)
@@ -38,7 +38,7 @@ class Autosaver(QObject):
         self._task.failed.connect(self.failed)
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._autosave)
-        self._timer.start(INTERVAL_S * 1000)
+        self._timer.start(round(INTERVAL_S * 1000))
 
     def touch(self) -> None:
         self.revision += 1

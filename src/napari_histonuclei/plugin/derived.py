@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Layer
+from qtpy.QtCore import QObject
 
 from napari_histonuclei.plugin.layers import DERIVED, place, placement
 
@@ -18,10 +19,11 @@ class _Shown:
     step: float
 
 
-class DerivedLayers:
+class DerivedLayers(QObject):
     """By role, such as "seeds". One that the user removed is made again when it is next shown."""
 
-    def __init__(self, viewer: Any, base: Layer) -> None:
+    def __init__(self, owner: QObject, viewer: Any, base: Layer) -> None:
+        super().__init__(owner)
         self._viewer, self._base = viewer, base
         self._shown: dict[str, _Shown] = {}
         self.is_updating = False  # so that listeners can tell our changes from the user's

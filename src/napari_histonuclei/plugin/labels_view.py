@@ -29,7 +29,7 @@ class LabelsView(QObject):
     def __init__(
         self, viewer: Any, base: Any, derived: DerivedLayers, role: str, work: Work, **options: Any
     ) -> None:
-        super().__init__()
+        super().__init__(derived)
         self._viewer, self._base, self._derived, self._role = viewer, base, derived, role
         self._work, self._options = work, options
         self.window, self.step = Window.whole(work.labels.shape), 1

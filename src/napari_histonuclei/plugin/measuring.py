@@ -22,8 +22,10 @@ class Measuring(QObject):
 
     measured = Signal()
 
-    def __init__(self, work: Work, inputs: Callable[[], tuple[Image, ChromatinSettings]]) -> None:
-        super().__init__()
+    def __init__(
+        self, owner: QObject, work: Work, inputs: Callable[[], tuple[Image, ChromatinSettings]]
+    ) -> None:
+        super().__init__(owner)
         self.table: LiveTable | None = None
         self.last_measured: np.ndarray | None = None  # the ids, after a small edit
         self.task = Task(self)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_histonuclei.core.chunked import ChunkedLabels
 from napari_histonuclei.core.errors import HistonucleiError
@@ -62,7 +62,7 @@ class Session(QObject):
         self.work = Work(project.state)
         self.scribbles = Work.of(project.scribbles or ChunkedLabels(self.image.shape))
 
-        self.derived = DerivedLayers(self.viewer, base)
+        self.derived = DerivedLayers(self, self.viewer, base)
         shown = self.viewer, base, self.derived
         name = f"{project.image.name} nuclei"
         self.view = LabelsView(
@@ -79,7 +79,7 @@ class Session(QObject):
             *shown, SCRIBBLES, self.scribbles, opacity=0.9, colormap=class_colormap()
         )
         self.measuring = Measuring(
-            self.work, lambda: (self.image, workspace.settings.stages.chromatin)
+            self, self.work, lambda: (self.image, workspace.settings.stages.chromatin)
         )
         self.colouring = Colouring(self)
         self.stages = StagePreview(self)
@@ -87,7 +87,7 @@ class Session(QObject):
         self.outlining = Outlining(self)
         self.regions = RegionsLayer(self.viewer, self.derived, self.image.shape)
         self.regions.add(project.regions)
-        self.autosaver = Autosaver(self._own_work)
+        self.autosaver = Autosaver(self, self._own_work)
         self.regions.changed.connect(self.autosaver.touch)
         self.scribbles.listeners.append(self._on_scribble)
         self.work.listeners.append(self._on_change)
@@ -188,8 +188,10 @@ class Session(QObject):
         if self.gesture:
             self.gesture.disarm()
         self.stages.stage = ""
-        for task in (*self.findChildren(Task), self.measuring.task):
+        for task in self.findChildren(Task):
             task.cancel()
+        for timer in self.findChildren(QTimer):
+            timer.blockSignals(True)
         for view in (self.view, self.scribbles_view):
             view.release()
         self.work.listeners.clear()

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from napari_histonuclei.classification.predictor import softmax
@@ -47,6 +48,7 @@ class NeighbourhoodSelector(SelectorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: np.ndarray | None = None) -> Self:
         X, y = validate_data(self, X, y, dtype=float)
+        check_classification_targets(y)
         rows = at_most(y, max(2, MOST_SAMPLES // len(np.unique(y))), self.random_state)
         X, y, groups = X[rows, : self.candidates], y[rows], rows if groups is None else groups[rows]
         differences = np.abs(X[:, None] - X)

@@ -51,7 +51,7 @@ class GeneticSelector(SelectorMixin, BaseEstimator):
         self.random_state, self.on_generation = random_state, on_generation
 
     def fit(self, X: Any, y: Any, groups: np.ndarray | None = None) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float32)
+        X, y = validate_data(self, X, y, dtype=np.float32, ensure_min_samples=2)
         rows = at_most(y, FITNESS_PIXELS // len(np.unique(y)), self.random_state)
         X, y = X[rows], y[rows]
         folds = [] if groups is None else grouped_folds(y, groups[rows], 2, self.random_state)

@@ -46,7 +46,7 @@ class Dock(QWidget):
 
         chooser = panel(form_layout(**{self.works_on or "Layer": self.picker}), self._hint)
         chooser.setVisible(bool(self.works_on))
-        content = panel(self.top, chooser, self.body)
+        content = self.content = panel(self.top, chooser, self.body)
         content.layout().setStretchFactor(self.body, 1)
         scroll = QScrollArea()
         scroll.setWidget(content)

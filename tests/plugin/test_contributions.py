@@ -1,0 +1,77 @@
+from importlib.metadata import metadata
+from pathlib import Path
+
+import numpy as np
+import pytest
+from npe2 import PluginManifest
+
+import napari_histonuclei as hn
+from napari_histonuclei.samples import real
+
+PLUGIN = "napari-histonuclei"
+
+
+def test_the_package_suits_the_plugin_manager():
+    manifest = PluginManifest.from_distribution(PLUGIN)
+    manifest.validate_imports()
+    about = metadata(PLUGIN)
+    assert "Framework :: napari" in about.get_all("Classifier")
+    assert not [
+        name
+        for name in about.get_all("Requires-Dist")
+        if "extra" not in name and ("qt6" in name.lower() or "pyside" in name.lower())
+    ]
+
+
+def test_a_failed_download_is_explained(monkeypatch):
+    def offline(*_):
+        raise ConnectionError
+
+    monkeypatch.setattr("pooch.retrieve", offline)
+    with pytest.raises(hn.HistonucleiError, match="download failed"):
+        real.download_slide()
+
+
+def test_every_dock_fits_and_says_what_to_do_first(window):
+    for widget in PluginManifest.from_distribution(PLUGIN).contributions.widgets:
+        dock = window.dock(widget.display_name)
+        for page in (
+            [dock.widget(n) for n in range(3)] if widget.display_name == "Classify" else [dock]
+        ):
+            assert page.content.minimumSizeHint().width() <= 376, widget.display_name
+            for text in page.buttons:
+                window.press(page, text)
+            assert "went wrong" not in page.message.text()
+
+
+def test_samples_open(window):
+    window.viewer.open_sample(PLUGIN, "ihc")
+    image, truth = window.viewer.open_sample(PLUGIN, "synthetic_with_truth")
+    assert image.scale.tolist() == truth.scale.tolist() == [0.25, 0.25]
+    assert set(window.workspace.session_of(truth).work.state.classes.values()) == {
+        "tumour",
+        "immune",
+        "stromal",
+    }
+
+
+def test_napari_saves_and_reopens_a_project_and_geojson(outlined, tissue, tmp_path):
+    viewer = outlined.viewer
+    outlined.session.work.classify([5], "tumour")
+    viewer.layers.save(str(tmp_path / "a.histonuclei"), plugin=PLUGIN)
+    viewer.layers[1].save(str(tmp_path / "a.geojson"), plugin=PLUGIN)
+    viewer.layers.clear()
+    _, labels = viewer.open(tmp_path / "a.histonuclei", plugin=PLUGIN)
+    outlined.settle()
+    assert np.array_equal(labels.data, tissue.nuclei.labels)
+    assert outlined.workspace.session_of(labels).work.state.classes == {5: "tumour"}
+    (imported,) = viewer.open(tmp_path / "a.geojson", plugin=PLUGIN)
+    assert np.array_equal(imported.data, tissue.nuclei.labels)
+    assert np.array_equal(imported.extent.world, labels.extent.world)
+
+
+def test_plain_layers_save_as_a_project(window, tissue, tmp_path):
+    window.viewer.add_image(tissue.image.read())
+    window.viewer.add_labels(tissue.nuclei.labels.astype(np.int16))
+    window.viewer.layers.save(str(path := Path(tmp_path / "a.histonuclei")), plugin=PLUGIN)
+    assert np.array_equal(hn.open_project(path).nuclei.labels, tissue.nuclei.labels)

@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+import tifffile
+
+import napari_histonuclei as hn
+from napari_histonuclei.network.runner import Network
+
+
+def test_open_run_and_adjust(window, image_file, monkeypatch):
+    dock = window.dock("Segment")
+    window.press(dock, "Open…", image_file)
+    window.press(dock, "Run")
+    layer = window.viewer.layers["biopsy nuclei"]
+    expected = hn.segment(hn.open_image(image_file))
+    assert hn.score(expected, layer.data)["pq"] == layer.contour == 1
+    assert dock.count.text() == f"{len(expected)} nuclei"
+    assert "estimated" in dock.pixel_source.text()
+    assert dock.pixel_size.text() == ""
+
+    monkeypatch.setattr(Network, "maps", lambda *_: pytest.fail("the network ran again"))
+    dock.form.editors["max_diameter_um"].box.setValue(6)
+    window.settle()
+    assert 0 < len(np.unique(layer.data)) < 0.8 * len(expected)
+    dock.form.editors["max_diameter_um"].box.setValue(50)
+    window.settle()
+    assert hn.score(expected, layer.data)["pq"] == 1
+
+    window.type(dock.pixel_size, "0,25")
+    assert "set by you" in dock.pixel_source.text()
+    window.type(dock.pixel_size, "40")
+    assert "not a microscope's" in dock.message.text()
+    assert dock.pixel_size.text() == "0.25"
+
+
+def test_nuclei_line_up_under_any_transform_and_the_view_limits_them(window, tissue):
+    image = window.viewer.add_image(
+        tissue.image.read(), scale=(2, 2), translate=(500, -70), rotate=90
+    )
+    dock = window.dock("Segment")
+    camera = window.viewer.scene.camera
+    camera.center, camera.zoom = image.data_to_world((100, 100)), 4
+    dock.scope.setCurrentText("the view")
+    window.press(dock, "Run")
+    nuclei = window.viewer.layers[-1]
+    assert nuclei.data[:200, :200].any()
+    assert not nuclei.data[260:].any()
+    image.translate = (3, 4)
+    assert nuclei.data_to_world((7, 9)) == pytest.approx(image.data_to_world((7, 9)))
+
+
+def test_drawn_regions_and_exclusions(window, tissue):
+    session, dock = window.workspace.open_image(tissue.image), window.dock("Segment")
+    window.type(dock.region_name, "tumour")
+    window.press(dock, "Draw")
+    window.drag(
+        session.base, (20, 20), (20, 150), (20, 300), (200, 300), (400, 300), (400, 150), (400, 20)
+    )
+    window.press(dock, "Exclude")
+    window.drag(session.base, (10, 10), (10, 200), (10, 400), (150, 400), (150, 200), (150, 10))
+    assert [(r.name, r.excluded) for r in session.regions.members] == [
+        ("tumour", False),
+        ("excluded", True),
+    ]
+    window.press(dock, "Run")
+    rows, columns = session.work.labels.extents().centroids.T
+    assert len(rows) > 10
+    assert rows.min() > 145
+    assert columns.max() < 305
+
+
+def test_the_pixel_size_of_a_file_that_napari_opened_is_found(window, tissue, tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif",
+        tissue.image.read(),
+        resolution=(40_000,) * 2,
+        resolutionunit="centimeter",
+    )
+    window.viewer.open(tmp_path / "a.tif", plugin="napari")
+    assert window.dock("Segment").pixel_size.text() == "0.25"
+
+
+def test_bad_input_is_a_message(window, tissue, tmp_path):
+    dock = window.dock("Segment")
+    (tmp_path / "bad.histonuclei").write_text("x")
+    window.press(dock, "Open…", tmp_path / "bad.histonuclei")
+    assert "bad.histonuclei" in dock.message.text()
+    assert not window.viewer.layers
+    window.viewer.add_image((tissue.nuclei.labels > 0) * 200.0)
+    window.settle()
+    window.press(dock, "Run")
+    assert "fluorescence" in dock.message.text()
+    window.viewer.add_image(np.zeros((6, 20, 20)))
+    window.settle()
+    assert "stack" in dock.message.text()
+
+
+@pytest.mark.parametrize(
+    "upset", ["cancel", "remove", "rename", "reorder", "close", "again", "quit"]
+)
+def test_a_run_survives_being_upset(upset, window, tissue, monkeypatch):
+    monkeypatch.setattr("napari_histonuclei.segmentation.outline.TILE", 64)
+    session, dock, layers = (
+        window.workspace.open_image(tissue.image),
+        window.dock("Segment"),
+        window.viewer.layers,
+    )
+    window.press(dock, "Run", wait=False)
+    window.qtbot.waitUntil(lambda: bool(session.work.labels.chunks), timeout=60_000)
+    {
+        "cancel": dock.task_bar.cancel_button.click,
+        "remove": lambda: layers.remove(session.base),
+        "rename": lambda: setattr(layers[1], "name", "mine"),
+        "reorder": lambda: layers.move(1, 0),
+        "close": lambda: window.close_dock("Segment"),
+        "again": dock.run,
+        "quit": window.close,
+    }[upset]()
+    if upset != "quit":
+        window.settle()
+    session.outlining.task.wait()
+    is_whole = session.work.labels.count() == pytest.approx(len(tissue.nuclei), rel=0.05)
+    assert is_whole == (upset not in ("cancel", "remove", "quit"))
