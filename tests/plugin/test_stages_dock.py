@@ -20,7 +20,9 @@ def test_each_stage_shows_its_layers_and_none_pile_up(window, tissue, monkeypatc
     assert visible(window.viewer) == {"chromatin"}
     known, nuclei = list(layers), layers["stage nuclei"].data.copy()
     assert len(known) == 14
-    assert layers["DoG"].extent.world == pytest.approx(layers[0].extent.world, abs=0.5)
+    assert layers["DoG"].data_to_world((0, 0)) == pytest.approx(
+        layers["stage nuclei"].data_to_world((0.25, 0.25))
+    )
 
     monkeypatch.setattr(
         pipeline, "cut_regions", lambda *_: pytest.fail("an earlier stage ran again")

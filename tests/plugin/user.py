@@ -30,6 +30,8 @@ class User:
         self._docks.append(dock)
         self.settle()
         frame.raise_()
+        if len(self._docks) == 1:  # the first one narrows the canvas
+            self.viewer.reset_view()
         return dock
 
     def close_dock(self, name):

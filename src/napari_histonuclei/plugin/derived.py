@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Layer
 from qtpy.QtCore import QObject
 
-from napari_histonuclei.plugin.layers import DERIVED, place, placement
+from napari_histonuclei.plugin.layers import DERIVED, place, placement, remove_layers
 
 TRANSFORM_EVENTS = ("scale", "translate", "rotate", "shear", "affine", "units")
 
@@ -58,7 +58,7 @@ class DerivedLayers(QObject):
                 if contour:
                     layer.contour = contour
                 self._shown[role] = _Shown(layer, origin, step)
-                self._viewer.layers.append(layer)
+                self._viewer.layers.insert(self._position_for(kind), layer)
                 if not is_input and selected:
                     self._viewer.layers.selection = selected
             else:
@@ -75,14 +75,21 @@ class DerivedLayers(QObject):
             layer.visible = visible
 
     def remove(self, *roles: str) -> None:
-        for role in roles:
-            layer = self.get(role)
-            self._shown.pop(role, None)
-            if layer is not None:
-                self._viewer.layers.remove(layer)
+        remove_layers(
+            self._viewer, [self._shown.pop(role).layer for role in roles if role in self._shown]
+        )
 
-    def remove_all_but(self, kept: str) -> None:
-        self.remove(*(role for role in self._shown if role != kept))
+    def layers(self) -> dict[str, Layer]:
+        return {role: layer for role in self._shown if (layer := self.get(role)) is not None}
+
+    def _position_for(self, kind: str) -> int:
+        """A picture goes just above the image, so that it hides no outlines."""
+        layers = self._viewer.layers
+        return (
+            layers.index(self._base) + 1
+            if kind == "image" and self._base in layers
+            else len(layers)
+        )
 
     def _follow_base(self) -> None:
         for shown in self._shown.values():

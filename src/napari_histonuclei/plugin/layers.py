@@ -1,5 +1,6 @@
 """Between napari's layers and our images and positions."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -132,6 +133,14 @@ def place(layer: Layer, options: dict[str, Any]) -> None:
         current = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
         if not np.array_equal(current, value):
             setattr(layer, name, value)
+
+
+def remove_layers(viewer: Any, layers: Iterable[Layer]) -> None:
+    """In one go, since napari collects all garbage after each single removal."""
+    if present := [layer for layer in dict.fromkeys(layers) if layer in viewer.layers]:
+        with viewer.layers.batched_update():
+            for layer in present:
+                viewer.layers.remove(layer)
 
 
 def to_pixels(base: Layer, world: Any) -> np.ndarray:

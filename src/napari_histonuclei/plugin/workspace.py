@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from napari.layers import Layer
 from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
+from vispy.gloo.context import get_current_canvas
 
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.correction.work import State
@@ -16,8 +17,9 @@ from napari_histonuclei.plugin.layers import (
     is_image,
     is_labels,
     nuclei_of,
+    remove_layers,
 )
-from napari_histonuclei.plugin.session import Session, blank_project
+from napari_histonuclei.plugin.session import NUCLEI, Session, blank_project
 from napari_histonuclei.plugin.task import delay
 from napari_histonuclei.project.project import Project
 from napari_histonuclei.segmentation.settings import Settings
@@ -124,10 +126,7 @@ class Workspace(QObject):
 
     def close_session(self, session: Session) -> None:
         """Remove its image and all its layers."""
-        for layer in (session.base, session.view.layer):
-            if layer in self.viewer.layers:
-                self.viewer.layers.remove(layer)
-        session.derived.remove_all_but("nuclei")
+        remove_layers(self.viewer, [*session.derived.layers().values(), session.base])
 
     def _start(self, base: Layer, image_layer: Any, project: Project) -> Session:
         session = Session(self, base, image_layer, project)
@@ -188,6 +187,10 @@ class Workspace(QObject):
             self._reveal(session)
 
     def _on_removing(self, event: Any) -> None:
+        # napari frees the layer's OpenGL buffers in whichever context is current. If that is Qt's
+        # own and not the canvas's, a later frame can crash.
+        if canvas := get_current_canvas():
+            canvas.set_current()
         layer = self.viewer.layers[event.index]
         for session in list(self.sessions):
             if layer is session.base or layer is session.view.layer:
@@ -198,7 +201,9 @@ class Workspace(QObject):
         self.sessions.remove(session)
         session.close()
         # Layers cannot be removed while another is being removed. The nuclei are the user's to keep.
-        QTimer.singleShot(0, lambda: session.derived.remove_all_but("nuclei"))
+        QTimer.singleShot(
+            0, lambda: session.derived.remove(*session.derived.layers().keys() - {NUCLEI})
+        )
         if going is not None and going is not session.base and session.base is session.image_layer:
             # Only the nuclei go: the image keeps its pixel size, regions and strokes.
             kept = replace(session.to_project(), state=blank_project(session.image).state)
