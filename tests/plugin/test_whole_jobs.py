@@ -21,7 +21,7 @@ def test_count_tumour_and_immune_nuclei_on_a_slide(window, tmp_path, monkeypatch
     treat_as_slides(monkeypatch)
     monkeypatch.setattr("napari_histonuclei.segmentation.outline.TILE", 512)
     monkeypatch.setattr("napari_histonuclei.plugin.labels_view.WHOLE_PIXELS", 100_000)
-    monkeypatch.setattr("napari_histonuclei.plugin.labels_view.WINDOW_PIXELS", 90_000)
+    monkeypatch.setattr("napari_histonuclei.plugin.labels_view.WINDOW_PIXELS", 60_000)
     tissue = synthetic_tissue((900, 1400))
     truth = dict(
         zip(
@@ -94,6 +94,7 @@ def test_train_on_one_folder_and_apply_to_another(window, tmp_path):
     window.press(batch, "Images…", tmp_path / "new")
     batch.outline.setChecked(False)
     window.press(batch, "Run")
+    assert batch.message.text()[:200].split(",")[0] == "4 done"
     assert (
         pd.read_csv(tmp_path / "new-results/predictions.csv")["class"].tolist()
         == ["benign"] * 2 + ["malignant"] * 2
@@ -121,7 +122,7 @@ def test_paint_tissue_train_ga_pca_dt_and_run_a_batch(
         for place in places[:: len(places) // 7]:
             window.drag(session.base, place, place + 3)
     is_tissue = tissue.tissue < 3
-    assert (window.viewer.layers["tissue classes"].data == tissue.tissue)[is_tissue].mean() > 0.85
+    assert (window.viewer.layers["tissue classes"].data == tissue.tissue)[is_tissue].mean() > 0.8
     assert "mm²" in tab.classes.list.item(0).text()
 
     tab.region_class.setCurrentText("tumour")

@@ -30,6 +30,7 @@ class User:
         self._docks.append(dock)
         self.settle()
         frame.raise_()
+        self.settle()
         if len(self._docks) == 1:  # the first one narrows the canvas
             self.viewer.reset_view()
         return dock
@@ -91,6 +92,19 @@ class User:
         self.settle()
 
     click = drag
+
+    def lasso(self, layer, top, left, bottom, right):
+        corners = np.array(
+            [(top, left), (top, right), (bottom, right), (bottom, left), (top, left)]
+        )
+        self.drag(
+            layer,
+            *(
+                point
+                for a, b in zip(corners, corners[1:], strict=False)
+                for point in np.linspace(a, b, 5)[:-1]
+            ),
+        )
 
     def _mouse(self, kind, place, button, buttons):
         point = QPointF(place[1], place[0])

@@ -55,9 +55,12 @@ class Learner(ClassifierMixin, BaseEstimator):
         weights = (counts ** -float(self.balance))[y]
         # One SVM for each class against the rest gives a score for each, as the other kinds do.
         several = self.kind == "svm" and len(counts) > 2
+        options = dict(self.options or {})
+        if "batch_size" in options:
+            options["batch_size"] = min(options["batch_size"], len(y))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             self.estimators_ = [
-                MAKERS[self.kind](**(self.options or {}), random_state=self.random_state).fit(
+                MAKERS[self.kind](**options, random_state=self.random_state).fit(
                     X, target, sample_weight=weights / weights.mean()
                 )
                 for target in ([y == n for n in range(len(counts))] if several else [y])

@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 from itertools import cycle
 
-# Far from one another and from the pinks and purples of H&E.
+# Far from one another from the green outlines, and from the pinks and purples of H&E.
 COLOURS = (
     (255, 214, 0),
-    (0, 200, 83),
     (0, 176, 255),
     (255, 87, 34),
-    (24, 255, 255),
-    (198, 255, 0),
+    (255, 255, 255),
     (48, 79, 254),
+    (0, 200, 83),
     (121, 85, 72),
+    (24, 255, 255),
     (213, 0, 0),
     (0, 105, 92),
 )

@@ -37,10 +37,8 @@ def label_colormap(colours: Any) -> DirectLabelColormap:
 
 
 def outline_colormap() -> CyclicLabelColormap:
-    """Greens and yellows, which stand out on H&E and still tell neighbours apart."""
-    return CyclicLabelColormap(
-        colors=["transparent", "#00ff5a", "#ccff00", "#00ffd5", "#76ff03", "#ffee00"]
-    )
+    """Greens, which stand out on H&E and still tell neighbours apart."""
+    return CyclicLabelColormap(colors=["transparent", "#00ff5a", "#9cff00", "#00ffb0", "#00d030"])
 
 
 def class_colormap() -> CyclicLabelColormap:

@@ -128,7 +128,7 @@ class RegionsLayer(QObject):
                 edge_width=max(2, max(self._shape) // 400),
                 opacity=0.9,
                 features={"name": np.zeros(0, object), "excluded": np.zeros(0, bool)},
-                text={"string": "{name}", "color": "black", "size": 11},
+                text={"string": "{name}", "color": "white", "size": 12, "anchor": "upper_left"},
             )
             layer.events.data.connect(self._invalidate)
             layer.events.features.connect(self._invalidate)

@@ -89,6 +89,7 @@ class StagePreview(QObject):
         self._run: StageRun | None = None
         self._run_size: object = None
         self._in_sight_for = ""
+        self._covered: set[str] = set()  # other layers of the image, hidden while the stages show
         self._due = delay(self, self._refresh)
         self._painted = delay(self, self._take_regions)
         camera = session.viewer.scene.camera.events
@@ -103,12 +104,17 @@ class StagePreview(QObject):
         self.stage = stage
         self._due.start(0)
 
-    def hide(self) -> None:
-        """Remove the layers, and stop following the view."""
+    def pause(self) -> None:
+        """Stop following the view, and show the image's own nuclei again."""
         self.stage = self._in_sight_for = ""
         self.task.cancel()
+        for role in (*LOOKS, *self._covered):
+            self._session.derived.set_visible(role, role in self._covered)
+        self._covered.clear()
+
+    def hide(self) -> None:
+        self.pause()
         self._session.derived.remove(*LOOKS)
-        self._session.derived.set_visible("nuclei", True)
 
     def forget_edits(self) -> None:
         self._set_edits(StageEdits())
@@ -180,9 +186,15 @@ class StagePreview(QObject):
                 layer.editable = False
         if self._in_sight_for != self.stage:
             self._in_sight_for = self.stage
-            for role in LOOKS:
-                derived.set_visible(role, role in IN_SIGHT[self.stage])
-            derived.set_visible("nuclei", False)
+            for role, layer in derived.layers().items():
+                if (
+                    role not in (*LOOKS, "regions")
+                    and layer.visible
+                    and layer is not self._session.base
+                ):
+                    self._covered.add(role)
+                if role in (*LOOKS, *self._covered):
+                    derived.set_visible(role, role in IN_SIGHT[self.stage])
             if editable := {"seeds": SEEDS, "regions": REGIONS}.get(self.stage):
                 self._session.viewer.layers.selection.active = derived.get(editable)
         self.shown.emit()

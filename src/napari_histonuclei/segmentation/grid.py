@@ -11,8 +11,9 @@ from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.window import Window
 
 CELL = 32  # working pixels; a multiple of the network's stride
-# Finer images are shrunk to the first pixel size, and coarser ones enlarged to the second.
-FINEST_UM, COARSEST_UM = 0.375, 0.56
+# Images from FINEST_UM to COARSEST_UM, 20x among them, are taken as they are. Finer ones are shrunk
+# to the first, and coarser ones enlarged to ENLARGED_UM.
+FINEST_UM, COARSEST_UM, ENLARGED_UM = 0.375, 0.65, 0.48
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Grid:
 
     @classmethod
     def for_pixel_size(cls, um: float) -> Grid:
-        return cls.for_zoom(um / min(max(um, FINEST_UM), COARSEST_UM))
+        return cls.for_zoom(um / ENLARGED_UM if um > COARSEST_UM else min(1, um / FINEST_UM))
 
     @property
     def zoom(self) -> float:

@@ -10,11 +10,13 @@ from napari_histonuclei.segmentation.grid import Grid
 from napari_histonuclei.segmentation.patches import patch_windows
 
 USUAL_UM = 0.25
-RANGE_UM = (0.06, 1.4)
 PROBE_UM = 0.375  # the network judges scale best near this pixel size
 PATCH = 128  # working pixels
-CLOSE_ENOUGH = np.log(1.35)
-LEAST_EVIDENCE = 2.0  # about one nucleus
+CLOSE_ENOUGH = np.log(1.25)
+LEAST_EVIDENCE = 0.6  # about one small nucleus
+# The network's answers lean towards the middle. These are its medians on held-out patients, and the
+# true pixel sizes that gave them.
+ANSWERS_UM, TRUTHS_UM = (0.06, 0.125, 0.255, 0.47, 0.8, 1.1), (0.05, 0.1, 0.25, 0.5, 1.0, 1.5)
 
 
 def estimate_pixel_size(image: Image, network: Network, guess: float = USUAL_UM) -> PixelSize:
@@ -22,19 +24,21 @@ def estimate_pixel_size(image: Image, network: Network, guess: float = USUAL_UM)
 
     An image with no nuclei keeps the first guess.
     """
-    sample = image.sample(128)
+    sample, best = image.sample(128), guess
     for _ in range(4):
-        grid = Grid.for_zoom(guess / PROBE_UM)
-        patches = [
-            grid.read(image, window) for window in patch_windows(image, sample, grid, PATCH, 4)
-        ]
+        # Enlarging would blur the image, and blur is one of the signs of a high magnification.
+        grid = Grid.for_zoom(min(1, guess / PROBE_UM))
+        patches = [grid.read(image, w) for w in patch_windows(image, sample, grid, PATCH, 4)]
         logit, log_size = network.scale(np.hstack(patches))
         nuclear = (logit > 0).astype(np.float32)
         weights = cv2.resize(nuclear, log_size.shape[::-1], interpolation=cv2.INTER_AREA)
-        if weights.sum() < LEAST_EVIDENCE:
+        if weights.sum() >= LEAST_EVIDENCE:
+            seen = np.exp(np.average(log_size, weights=weights)) * grid.zoom
+            best = guess = float(np.interp(seen, ANSWERS_UM, TRUTHS_UM))
+        elif grid.zoom < 1 and guess == best:  # the nuclei may have been shrunk to nothing
+            guess = PROBE_UM
+        else:
             break
-        seen = np.exp(np.average(log_size, weights=weights)) * grid.zoom
-        previous, guess = guess, float(np.clip(seen, *RANGE_UM))
-        if abs(np.log(guess / previous)) < CLOSE_ENOUGH:
+        if abs(np.log(min(1, guess / PROBE_UM) / grid.zoom)) < CLOSE_ENOUGH and guess == best:
             break
-    return PixelSize(guess, "estimate")
+    return PixelSize(best, "estimate")

@@ -97,6 +97,9 @@ class BatchDock(Dock):
         )
         self.workspace.settings_changed.connect(self._show_command)
         self.workspace.models_changed.connect(self._show_models)
+        for box in self.models.values():
+            box.setEnabled(False)
+            box.setToolTip("Train or load one in the Classify dock.")
         self._show_models()
 
     def run(self) -> None:
@@ -218,9 +221,9 @@ class BatchDock(Dock):
     def _show_models(self) -> None:
         for kind, box in self.models.items():
             is_there = kind in self.workspace.models
-            if is_there and box.isHidden():
+            if is_there and not box.isEnabled():  # newly trained or loaded
                 box.setChecked(True)
-            box.setVisible(is_there)
+            box.setEnabled(is_there)
         self._show_command()
 
     def _show_command(self) -> None:

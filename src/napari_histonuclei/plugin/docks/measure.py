@@ -40,6 +40,7 @@ class MeasureDock(Dock):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
+        self._is_in_sight = False
         self.table = NucleusTable()
         self.distribution = Distribution(self, self.table.rows)
         self.summary, self.truth, self.scores = QTextBrowser(), choice(), note()
@@ -91,7 +92,13 @@ class MeasureDock(Dock):
                 self.follow(signal, self._on_change)
             QTimer.singleShot(0, self.refresh_layers)
             session.require_image()
-            session.measuring.request()
+            self.on_sight(self._is_in_sight)
+
+    def on_sight(self, is_in_sight: bool) -> None:
+        """A slide takes minutes to measure, so that waits until the table is looked at."""
+        self._is_in_sight = is_in_sight
+        if is_in_sight and self.session and self.session.image_layer is not None:
+            self.session.measuring.request()
 
     def closed(self) -> None:
         super().closed()

@@ -83,6 +83,8 @@ class SegmentDock(Dock):
             self.follow(session.image_changed, self._show_state)
             self.follow(session.changed, self._count_due.start)
             self.scope.setCurrentText("the view" if session.image.is_slide else "the whole image")
+            if session.regions.current and session.regions.current.named:
+                self._prefer_regions()
 
     def run(self) -> None:
         session = self.require_session()

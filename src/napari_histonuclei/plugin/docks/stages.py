@@ -92,6 +92,10 @@ class StagesDock(Dock):
         if self.session in self.workspace.sessions and self.session:
             self.session.stages.hide()
 
+    def on_sight(self, is_in_sight: bool) -> None:
+        if not is_in_sight and self.session and self.session.stages.stage in self.stages:
+            self.session.stages.pause()
+
     def preview(self) -> None:
         self.require_session().stages.show(self.stages[self.sections.currentIndex()])
 

@@ -21,6 +21,7 @@ class ClassList(QWidget):
         self.list.setFixedHeight(92)
         self.new_name.setPlaceholderText(f"a name, such as {example}")
         self.setLayout(row(panel(row(self.new_name, add), self.list)))
+        self.setFixedHeight(self.sizeHint().height() + 8)
         add.clicked.connect(self._add)
         self.new_name.returnPressed.connect(self._add)
         self.list.itemClicked.connect(self.picked)

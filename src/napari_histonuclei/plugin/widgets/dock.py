@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from qtpy.QtCore import QEvent, QSize, Qt
-from qtpy.QtWidgets import QFrame, QPushButton, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QDockWidget, QFrame, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.plugin.layers import is_image, is_labels
@@ -148,7 +148,12 @@ class Dock(QWidget):
         """Undo whatever the dock attached to layers."""
         self.task.cancel()
 
+    def on_sight(self, is_in_sight: bool) -> None:
+        """The dock's tab came to the front, or went behind another."""
+
     def event(self, event: QEvent) -> bool:
         if is_closing(self, event):
             self.closed()
+        elif event.type() == QEvent.Type.ParentChange and isinstance(self.parent(), QDockWidget):
+            self.parent().visibilityChanged.connect(self.on_sight)
         return super().event(event)

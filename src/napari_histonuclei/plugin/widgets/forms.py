@@ -34,7 +34,7 @@ class Number(QWidget):
         self._low, self._high = low, high
         self.slider, self.box = QSlider(Qt.Orientation.Horizontal), number_box(low, high, unit)
         self.slider.setRange(0, SLIDER_STEPS)
-        self.box.setFixedWidth(112)
+        self.box.setFixedWidth(126)
         self.setLayout(row(self.slider, self.box))
         self.slider.valueChanged.connect(self._on_slider)
         self.box.valueChanged.connect(self._on_box)
