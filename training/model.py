@@ -1,5 +1,7 @@
 """A small U-Net of dense convolutions, which are the quickest kind on a CPU."""
 
+import itertools
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -50,7 +52,7 @@ class Network(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        pairs = list(zip(WIDTHS, WIDTHS[1:], strict=False))
+        pairs = list(itertools.pairwise(WIDTHS))
         self.stem = convolution(3, WIDTHS[0], kernel=4, stride=2)
         self.detail = convolution(WIDTHS[0], WIDTHS[0])
         self.levels = nn.ModuleList(Level(fine, coarse) for fine, coarse in pairs)

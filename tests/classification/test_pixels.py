@@ -105,7 +105,7 @@ def test_annotations_teach_named_classes(image_file):
     (folder := image_file.parent.parent / "annotations").mkdir()
     (folder / "biopsy.geojson").write_text(json.dumps(named))
     about = hn.train_pixels(folder.parent).model.about
-    assert (about.classes, about.class_values) == (["top", "low"], [1, 2])
+    assert (about.classes, about.class_values) == (["top", "low"], (1, 2))
 
 
 @pytest.mark.parametrize(

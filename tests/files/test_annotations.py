@@ -88,7 +88,8 @@ def test_a_cell_gives_its_nucleus_and_annotations_become_regions(tmp_path):
 def test_imagescope_ellipses_ids_and_negative_pens(tmp_path):
     def region(number, kind, negative, *corners):
         vertices = "".join(f'<Vertex X="{x}" Y="{y}"/>' for x, y in corners)
-        return f'<Region Id="{number}" Type="{kind}" NegativeROA="{negative}"><Vertices>{vertices}</Vertices></Region>'
+        attributes = f'Id="{number}" Type="{kind}" NegativeROA="{negative}"'
+        return f"<Region {attributes}><Vertices>{vertices}</Vertices></Region>"
 
     regions = region(7, 2, 0, (10, 10), (50, "30,0")) + region(8, 1, 1, (0, 0), (5, 5))
     (path := tmp_path / "a.XML").write_text(

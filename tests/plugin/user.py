@@ -1,5 +1,7 @@
 """Works a real napari window with the mouse and the keyboard."""
 
+import itertools
+
 import napari
 import numpy as np
 from qtpy.QtCore import QEvent, QPointF, Qt, QTimer
@@ -99,11 +101,7 @@ class User:
         )
         self.drag(
             layer,
-            *(
-                point
-                for a, b in zip(corners, corners[1:], strict=False)
-                for point in np.linspace(a, b, 5)[:-1]
-            ),
+            *(point for a, b in itertools.pairwise(corners) for point in np.linspace(a, b, 5)[:-1]),
         )
 
     def _mouse(self, kind, place, button, buttons):

@@ -22,9 +22,12 @@ def report_lines(report: Report) -> list[str]:
     per_class = ", ".join(f"{name} {value:.2f}" for name, value in report["f1"].items())
     lines = [
         f"Held out: {report['split']}.",
-        f"Balanced accuracy {report['balanced_accuracy']:.3f} (95% interval {low:.2f} to {high:.2f}).",
-        f"Accuracy {report['accuracy']:.3f}; always guessing the largest class gives {report['largest_class_accuracy']:.3f}.",
-        f"{'Dice' if 'dice' in report else 'F1'}: {per_class}; mean {report['macro_f1']:.3f}. AUC {report['auc']:.3f}.",
+        f"Balanced accuracy {report['balanced_accuracy']:.3f} "
+        f"(95% interval {low:.2f} to {high:.2f}).",
+        f"Accuracy {report['accuracy']:.3f}; "
+        f"always guessing the largest class gives {report['largest_class_accuracy']:.3f}.",
+        f"{'Dice' if 'dice' in report else 'F1'}: {per_class}; mean {report['macro_f1']:.3f}. "
+        f"AUC {report['auc']:.3f}.",
     ]
     if report.get("ssim") is not None:
         lines.append(f"UIQI {report['uiqi']:.3f}, SSIM {report['ssim']:.3f}.")
@@ -93,7 +96,8 @@ def save_report(path: Path, report: Report) -> None:
         page = page.replace(
             f'href="#{number}"', f'href="{escape(Path(case["image"]).resolve().as_uri())}"'
         )
-    head = '<!doctype html><meta charset="utf-8"><title>Training report</title><body style="font-family:sans-serif">'
+    head = '<!doctype html><meta charset="utf-8"><title>Training report</title>'
+    head += '<body style="font-family:sans-serif">'
     if path.suffix.lower() != ".html":
         write_text(path.with_suffix(".html"), head + page)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -98,6 +99,6 @@ class Window(NamedTuple):
         )
         return [
             Window(top, left, bottom, right)
-            for top, bottom in zip(rows, rows[1:], strict=False)
-            for left, right in zip(columns, columns[1:], strict=False)
+            for top, bottom in itertools.pairwise(rows)
+            for left, right in itertools.pairwise(columns)
         ]

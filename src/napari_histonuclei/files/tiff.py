@@ -15,8 +15,13 @@ from napari_histonuclei.core.pixel_size import PixelSize, pixel_size_from_file
 
 MICRONS_PER_UNIT = {
     **dict.fromkeys(("µm", "μm", "um", "micron", "microns", "micrometer", "\\u00b5m"), 1.0),
-    **{"nm": 1e-3, "mm": 1e3, "millimeter": 1e3, "cm": 1e4, "centimeter": 1e4},
-    **{"inch": 25_400.0, "m": 1e6},
+    "nm": 1e-3,
+    "mm": 1e3,
+    "millimeter": 1e3,
+    "cm": 1e4,
+    "centimeter": 1e4,
+    "inch": 25_400.0,
+    "m": 1e6,
 }
 
 

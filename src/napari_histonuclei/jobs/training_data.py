@@ -50,5 +50,6 @@ def require_same_size(
 ) -> None:
     if shape != image_shape:
         raise HistonucleiError(
-            f"{path}: it is {shape[1]} × {shape[0]} pixels, but {image.name} is {image_shape[1]} × {image_shape[0]}."
+            f"{path}: it is {shape[1]} × {shape[0]} pixels, "
+            f"but {image.name} is {image_shape[1]} × {image_shape[0]}."
         )

@@ -58,6 +58,11 @@ class Fitted:
         return Predictor(self.graph).scores(self.rows(views))
 
 
+def make_learner(settings: ImageTraining) -> Learner:
+    options = OPTIONS[settings.recipe, settings.classifier]
+    return Learner(settings.classifier, options, float(settings.balance), settings.seed)
+
+
 def fit_recipe(
     views: Sequence[Arrays],
     y: np.ndarray,
@@ -81,8 +86,7 @@ def fit_recipe(
             NeighbourhoodSelector(20, PAPER_COLUMNS, settings.seed).fit(features, y, groups)
         )
         features = steps[1].transform(features)
-    options = OPTIONS[settings.recipe, settings.classifier]
-    learner = Learner(settings.classifier, options, float(settings.balance), settings.seed)
+    learner = make_learner(settings)
     if settings.tune:
         learner = tune(learner, features, y, groups, progress)
     return Fitted(make_pipeline(*steps, learner.fit(features, y)), codebook)

@@ -131,7 +131,7 @@ def train_on_nuclei(
         temperature=temperature,
         scale_um=scale.um,
         scale_is_estimate=scale.source == "estimate",
-        columns=list(columns),
+        columns=tuple(columns),
         score=score_of(report),
     )
     return Trained(Model(about, graph, shipped_network().model), report)

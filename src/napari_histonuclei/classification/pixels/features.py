@@ -115,7 +115,7 @@ def features_of(model: Model) -> PixelFeatures:
     return (
         EncoderFeatures(model.network)
         if model.about.recipe == "default"
-        else FilterFeatures(tuple(model.about.columns))
+        else FilterFeatures(model.about.columns)
     )
 
 

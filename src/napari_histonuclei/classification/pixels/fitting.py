@@ -67,6 +67,7 @@ def fit_ga_pca(
     kinds: list[str],
     progress: Progress,
     on_search: Callable[[Search], None] | None = None,
+    tuned: bool = True,
 ) -> list[Fitted]:
     """Select, reduce, and fit each kind of classifier. A decision tree is tuned."""
     from napari_histonuclei.classification.pixels.genetic import SEARCHES, GeneticSelector
@@ -97,7 +98,7 @@ def fit_ga_pca(
     reduced, fitted = pca.transform(scaled), []
     for kind in kinds:
         learner = Learner(kind, OPTIONS[kind], 0, settings.seed)
-        if kind == "tree":
+        if tuned and kind == "tree":
             learner = tune(
                 learner,
                 reduced,

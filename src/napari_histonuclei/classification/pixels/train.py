@@ -55,8 +55,9 @@ class Training:
     features: PixelFeatures
     samples: Samples
     classes: dict[str, int]
+    areas: np.ndarray  # the labelled pixels of each class that was named, present or not
     quotas: np.ndarray  # the training rows that each class should get
-    groups: np.ndarray
+    split: Split
 
     def choose(self, rows: np.ndarray) -> np.ndarray:
         """Training rows in the quotas' proportions; a class with too few has them repeated."""
@@ -85,7 +86,7 @@ class Training:
             return {kind: fit_plainly(features, y, kind, settings.seed) for kind in kinds}
         names = list(self.features.names)
         selected = fit_ga_pca(
-            features, y, self.groups[rows], names, settings, kinds, progress, on_search
+            features, y, self.split.groups[rows], names, settings, kinds, progress, on_search
         )
         fitted = {
             f"{kind}, after GA and PCA": result
@@ -110,11 +111,42 @@ class Training:
             recipe=self.settings.recipe,
             classifier=classifier_of(self.settings),
             classes=list(self.classes),
-            class_values=list(self.classes.values()),
-            columns=[] if is_default else np.array(self.features.names)[fitted.columns].tolist(),
+            class_values=tuple(self.classes.values()),
+            columns=()
+            if is_default
+            else tuple(np.array(self.features.names)[fitted.columns].tolist()),
             **about,
         )
         return Model(description, fitted.graph, shipped_network().model if is_default else None)
+
+
+def prepare_training(
+    examples: Sequence[LabelledImage],
+    classes: Mapping[str, int],
+    settings: PixelTraining,
+    scored: bool,
+    progress: Progress,
+) -> Training:
+    areas = class_areas(examples, len(classes))
+    present = {
+        name: value for (name, value), area in zip(classes.items(), areas, strict=True) if area
+    }
+    if len(present) < 2:
+        found = f"only the class '{next(iter(present))}'" if present else "no labelled pixel"
+        raise HistonucleiError(f"There is {found}. Training needs at least two classes.")
+    features, amounts = features_for(settings), () if scored else (0, LIVE_ROWS)
+    samples = draw_samples(examples, areas, features, settings.seed, progress, *amounts)
+    # How much the user painted of each class says nothing of how common it is.
+    shares = areas[areas > 0] ** (PRIOR if all(example.is_dense for example in examples) else 0)
+    names = [
+        patient_in_name(Path(e.title).name) or f"{n} {e.title}" for n, e in enumerate(examples)
+    ]
+    patients = np.unique(names, return_inverse=True)[1][samples.images]
+    split = Split([], patients, "not asked for.")
+    if scored:
+        split = split_points(samples.y, patients, samples.images, samples.points, GAP, 4)
+    quotas = (ROWS if scored else LIVE_ROWS) * shares / shares.sum()
+    return Training(settings, features, samples, present, areas, quotas, split)
 
 
 def train_on_pixels(
@@ -131,37 +163,16 @@ def train_on_pixels(
     """
     if settings.paper_preprocessing:
         examples = [example.as_in_paper() for example in examples]
-    areas = class_areas(examples, len(classes))
-    present = {
-        name: value for (name, value), area in zip(classes.items(), areas, strict=True) if area
-    }
-    if len(present) < 2:
-        found = f"only the class '{next(iter(present))}'" if present else "no labelled pixel"
-        raise HistonucleiError(f"There is {found}. Training needs at least two classes.")
-    features, amounts = features_for(settings), () if scored else (0, LIVE_ROWS)
-    samples = draw_samples(
-        examples, areas, features, settings.seed, portion(progress, 0, 0.4), *amounts
-    )
-    # How much the user painted of each class says nothing of how common it is.
-    shares = areas[areas > 0] ** (PRIOR if all(example.is_dense for example in examples) else 0)
-    names = [
-        patient_in_name(Path(e.title).name) or f"{n} {e.title}" for n, e in enumerate(examples)
-    ]
-    patients = np.unique(names, return_inverse=True)[1][samples.images]
-    split = Split([], patients, "not asked for.")
-    if scored:
-        split = split_points(samples.y, patients, samples.images, samples.points, GAP, 4)
-    quotas = (ROWS if scored else LIVE_ROWS) * shares / shares.sum()
-    training = Training(settings, features, samples, present, quotas, split.groups)
-
+    training = prepare_training(examples, classes, settings, scored, portion(progress, 0, 0.4))
+    samples, split = training.samples, training.split
     (fitted,) = training.fit(
         np.arange(len(samples.y)), False, portion(progress, 0.4, 0.52), on_search
     ).values()
-    report, temperature = unscored(list(present), split.description), 1.0
+    report, temperature = unscored(list(training.classes), split.description), 1.0
     if split.folds:
-        report, temperature = _score(training, examples, areas, split, portion(progress, 0.52, 1))
+        report, temperature = _score(training, examples, portion(progress, 0.52, 1))
     if scored:
-        used = np.array(features.names)[fitted.columns].tolist()
+        used = np.array(training.features.names)[fitted.columns].tolist()
         report["feature_weights"] = feature_weights(
             Predictor(fitted.graph).scores, samples.features[::20, fitted.columns], used
         )
@@ -177,11 +188,9 @@ def train_on_pixels(
 def _score(
     training: Training,
     examples: Sequence[LabelledImage],
-    areas: np.ndarray,
-    split: Split,
     progress: Progress,
 ) -> tuple[dict[str, Any], float]:
-    samples, classes = training.samples, list(training.classes)
+    samples, classes, split = training.samples, list(training.classes), training.split
     others: dict[str, list[np.ndarray]] = defaultdict(list)
     alike: list[dict[str, float]] = []
 
@@ -205,7 +214,11 @@ def _score(
                     training.model(fitted[title]), example.open(), window=window
                 ).classes
                 alike.append(
-                    likeness(np.cumsum(areas > 0)[truth - 1], np.asarray(predicted), len(classes))
+                    likeness(
+                        np.cumsum(training.areas > 0)[truth - 1],
+                        np.asarray(predicted),
+                        len(classes),
+                    )
                 )
         return others[title][-1]
 

@@ -114,7 +114,8 @@ class BatchDock(Dock):
         def done() -> None:
             failed = sum(outcome.status == "failed" for outcome in self.outcomes)
             self.say(
-                f"{len(self.outcomes) - failed} done, {failed} failed. Click one to review it. The figures are in {out / 'summary.csv'}."
+                f"{len(self.outcomes) - failed} done, {failed} failed. Click one to review it. "
+                f"The figures are in {out / 'summary.csv'}."
             )
 
         self.save_corrections()

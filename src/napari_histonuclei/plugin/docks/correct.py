@@ -169,5 +169,6 @@ class CorrectDock(Dock):
     def _show_tally(self) -> None:
         count = len(self.session.work.state.corrected) if self.session else 0
         self.tally.setText(
-            f"Nuclei that you made or changed: {count:,}. They survive a re-run, and deleted ones stay deleted."
+            f"Nuclei that you made or changed: {count:,}. "
+            "They survive a re-run, and deleted ones stay deleted."
         )

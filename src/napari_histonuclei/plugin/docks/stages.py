@@ -138,7 +138,8 @@ class StagesDock(Dock):
                 self.workspace.settings.changed(stages=fit.settings.stages)
             )
             self.say(
-                f"AJI on your labels: {fit.before:.3f} before, {fit.after:.3f} after. Expect a smaller gain elsewhere."
+                f"AJI on your labels: {fit.before:.3f} before, {fit.after:.3f} after. "
+                "Expect a smaller gain elsewhere."
             )
             self.preview()
 
