@@ -43,7 +43,7 @@ def histomicstk() -> Outliner | None:
         haematoxylin = (
             color_deconvolution.color_deconvolution(normalised, stains).Stains[..., 0].astype(float)
         )
-        return detect_nuclei_kofahi(haematoxylin, haematoxylin < 60, 6, 20, 10)
+        return detect_nuclei_kofahi(haematoxylin, haematoxylin < 60, 6, 20, 80, 10)
 
     return outline
 

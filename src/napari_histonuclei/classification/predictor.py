@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_histonuclei.network.runner import start_session
 
-ROWS = 16_384  # at a time, which bounds an SVM's kernel matrix
+VALUES = 400_000  # at a time, which stays in the processor's cache and bounds an SVM's kernel
 
 
 class Predictor:
@@ -13,7 +13,7 @@ class Predictor:
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         """From (samples, features) to (samples, classes)."""
-        parts = np.array_split(features, len(features) // ROWS + 1)
+        parts = np.array_split(features, features.size // VALUES + 1)
         inputs = ({"features": np.ascontiguousarray(part, np.float32)} for part in parts)
         return np.concatenate([self._session.run(None, given)[0] for given in inputs])
 

@@ -20,7 +20,7 @@ from napari_histonuclei.stains.chromatin import CHROMATIN_COLOURS
 if TYPE_CHECKING:
     from napari_histonuclei.plugin.session import Session
 
-LARGEST_SIDE = 640  # working pixels; of a wider view, the middle is previewed
+LARGEST_SIDE = 704  # working pixels; of a wider view, the middle is previewed
 PREVIEW, SEEDS, REGIONS = "stage nuclei", "seeds", "cut regions"
 
 

@@ -25,6 +25,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "forest": _FOREST,
     "extra-trees": _FOREST,
 }
+FEW_ROWS_MLP = {"hidden_layer_sizes": (32,), "batch_size": 100}
 COMPONENT_CHOICES = (2, 4, 8, 12, 16, 24)
 Search = dict[str, Any]  # fitness by generation, the features chosen, the variance explained
 
@@ -53,7 +54,7 @@ def fit_plainly(
     scaler = StandardScaler().fit(features[:, columns])
     # A channel that is silent under a few strokes must not be blown up when it fires elsewhere.
     scaler.scale_ = np.maximum(scaler.scale_, 0.02)
-    options = OPTIONS[kind] | ({"batch_size": 64} if kind == "mlp" and len(y) < 3000 else {})
+    options = OPTIONS[kind] | (FEW_ROWS_MLP if kind == "mlp" and len(y) < 3000 else {})
     learner = Learner(kind, options, 0, seed).fit(scaler.transform(features[:, columns]), y)
     return Fitted(export_pipeline(make_pipeline(scaler, learner)), columns)
 

@@ -46,23 +46,24 @@ def corf(darkness: np.ndarray, sigma: float, radius: float) -> Edges:
             turned = place * np.exp(1j * angle)
             top, left = pad + round(turned.imag), pad + round(turned.real)
             total += logs[top : top + height, left : left + width]
-        np.putmask(direction, total > best, angle)
+        cv2.copyTo(np.full_like(best, angle), cv2.compare(total, best, cv2.CMP_GT), direction)
         np.maximum(best, total, out=best)
     return Edges(cv2.exp(best) / STEP_RESPONSE, direction)
 
 
 def thin_edges(edges: Edges, threshold: float) -> np.ndarray:
     """Keep the ridge of each edge that somewhere reaches the threshold, down to half of it."""
-    strength = edges.strength
-    rows, columns = np.nonzero(strength > threshold / 2)
-    angles, values = edges.direction[rows, columns], strength[rows, columns]
-    down, across = np.rint([np.sin(angles), np.cos(angles)]).astype(int)
-    around = np.pad(strength, 1)
-    on_ridge = values >= around[rows + 1 + down, columns + 1 + across]
-    on_ridge &= values >= around[rows + 1 - down, columns + 1 - across]
+    strength = np.pad(edges.strength, 1)
+    places = np.flatnonzero(strength > threshold / 2)
+    angles, values = np.pad(edges.direction, 1).take(places), strength.take(places)
+    ahead = (np.rint(np.sin(angles)) * strength.shape[1] + np.rint(np.cos(angles))).astype(np.intp)
+    places = places[
+        (values >= strength.take(places + ahead)) & (values >= strength.take(places - ahead))
+    ]
     ridges = np.zeros(strength.shape, np.uint8)
-    ridges[rows[on_ridge], columns[on_ridge]] = 1
+    ridges.put(places, 1)
     count, lines = cv2.connectedComponents(ridges)
-    is_strong = np.zeros(count, bool)
-    is_strong[lines[rows, columns][on_ridge & (values > threshold)]] = True
-    return strength * is_strong.take(lines)
+    line, values = lines.take(places), strength.take(places)
+    thinned = np.zeros_like(strength)
+    thinned.put(places, values * (np.bincount(line, values > threshold, count) > 0)[line])
+    return thinned[1:-1, 1:-1]

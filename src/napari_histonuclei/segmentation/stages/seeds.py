@@ -95,6 +95,11 @@ def stretch(grey: np.ndarray, black: float, knee: float) -> np.ndarray:
 
 
 def blur(image: np.ndarray, sigma: float) -> np.ndarray:
+    if sigma > 8 and not (
+        image.shape[0] % 4 or image.shape[1] % 4
+    ):  # a quarter of the size will do
+        small = cv2.resize(image, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+        return cv2.resize(blur(small, sigma / 4), image.shape[::-1])
     side = 2 * round(3 * sigma) + 1
     return cv2.GaussianBlur(image, (side, side), sigma)
 
