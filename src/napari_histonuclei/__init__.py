@@ -16,6 +16,7 @@ _HOMES = {
     "predict": "jobs.predict",
     "read_nuclei": "files.annotations",
     "read_regions": "files.annotations",
+    "read_settings": "jobs.settings_file",
     "train_images": "classification.images.train",
     "train_nuclei": "jobs.train_nuclei",
     "train_pixels": "jobs.train_pixels",

@@ -7,7 +7,7 @@ import pytest
 
 import napari_histonuclei as hn
 from napari_histonuclei.files.atomic import atomic_file
-from napari_histonuclei.files.documents import read_settings, write_settings
+from napari_histonuclei.files.documents import write_settings
 from napari_histonuclei.files.masks import read_mask
 from napari_histonuclei.files.tables import write_table
 from tests.helpers import discs
@@ -44,7 +44,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 def test_settings_come_back_as_they_were_saved(tmp_path):
     settings = hn.Settings.parse({"method": "stages", "stages": {"seeds": {"erosion_um": 1.25}}})
     write_settings(tmp_path / "s.json", settings)
-    assert read_settings(tmp_path / "s.json", hn.Settings) == settings
+    assert hn.read_settings(tmp_path / "s.json") == settings
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_settings_come_back_as_they_were_saved(tmp_path):
 def test_wrong_settings_are_named(text, cause, tmp_path):
     (tmp_path / "s.json").write_text(text)
     with pytest.raises(hn.HistonucleiError, match=rf"s\.json.*{cause}"):
-        read_settings(tmp_path / "s.json", hn.Settings)
+        hn.read_settings(tmp_path / "s.json")
 
 
 @pytest.mark.parametrize("levels", [(0, 255, 255), (0, 128, 255)])

@@ -18,15 +18,15 @@ def run_plan(
     **plan_options: Any,
 ) -> None:
     from napari_histonuclei.core.parallel import start_workers
-    from napari_histonuclei.files.documents import read_settings
     from napari_histonuclei.jobs.batch import run_batch
     from napari_histonuclei.jobs.plan import Plan
+    from napari_histonuclei.jobs.settings_file import read_settings
     from napari_histonuclei.segmentation.settings import Settings
 
     if workers and scheduler:
         raise typer.BadParameter("Give --workers or --scheduler, not both.")
     with wrong_call():
-        settings = read_settings(settings_file, Settings) if settings_file else Settings()
+        settings = read_settings(settings_file) if settings_file else Settings()
         plan = Plan(settings.overridden(**overrides), **plan_options)
     plan.models  # noqa: B018  (a damaged model is a failed input, not a wrong call)
     with wrong_call():

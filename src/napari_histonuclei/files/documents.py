@@ -39,7 +39,7 @@ def format_document(values: dict[str, Any], version: int) -> str:
     return json.dumps({"format_version": version, **values}, indent=2) + "\n"
 
 
-def read_settings(path: Path, model: type[Model]) -> Model:
+def read_settings_as(path: Path, model: type[Model]) -> Model:
     """Settings that the file leaves out keep their defaults."""
     with reading(path, "settings"):
         return model.parse(parse_document(path.read_bytes(), SETTINGS_VERSION))

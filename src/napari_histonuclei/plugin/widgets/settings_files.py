@@ -2,7 +2,8 @@
 
 from qtpy.QtWidgets import QHBoxLayout
 
-from napari_histonuclei.files.documents import read_settings, write_settings
+from napari_histonuclei.files.documents import write_settings
+from napari_histonuclei.jobs.settings_file import read_settings
 from napari_histonuclei.plugin.widgets import dialogs
 from napari_histonuclei.plugin.widgets.dock import Dock
 from napari_histonuclei.plugin.widgets.layout import row
@@ -14,7 +15,7 @@ def settings_buttons(dock: Dock) -> QHBoxLayout:
 
     def load() -> None:
         if path := dialogs.ask_file(dock, "Settings", ".json"):
-            workspace.change_settings(read_settings(path, Settings))
+            workspace.change_settings(read_settings(path))
 
     def save() -> None:
         if path := dialogs.ask_target(dock, "Settings", "settings.json", ".json"):
