@@ -65,6 +65,7 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(content, table):
         (CLEAN.replace("malignant", "BENIGN"), "only the class"),
         (CLEAN.replace("malignant", ""), "line 4 has no class"),
         (CLEAN.replace("p3", ""), "3.png has no patient"),
+        (CLEAN.replace("p3", "#N/A"), "3.png has no patient"),
         (CLEAN.replace("class", "kind"), "no header row"),
         (CLEAN, "same image is under two classes"),
     ],
@@ -86,6 +87,8 @@ def test_patients_come_from_names_folders_or_a_pattern(tmp_path):
         write_picture(tmp_path / name, np.zeros((2, 2), np.uint8))
     assert [case.patient for case in tidy_cases(read_cases(tmp_path))] == ["ann", "bo"]
     assert [case.patient for case in tidy_cases(read_cases(tmp_path), r"P(\d+)_")] == ["7", "8"]
+    write_picture(tmp_path / "benign/40X/SOB_B_A-14-22549AB-40-001.png", np.zeros((2, 2), np.uint8))
+    assert tidy_cases(read_cases(tmp_path))[0].patient == "22549"
 
 
 def test_a_model_is_scored_by_patient_and_judges_new_images(trained):

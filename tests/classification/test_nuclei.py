@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import napari_histonuclei as hn
 from napari_histonuclei.correction.work import State
+from napari_histonuclei.jobs.export import export_nuclei
 from napari_histonuclei.project.project import Project, save_project
 from napari_histonuclei.samples.synthetic import synthetic_tissue
 
@@ -37,3 +40,25 @@ def test_projects_teach_only_with_the_users_own_classes(large, tissue, tmp_path)
 def test_one_class_is_not_enough(tissue):
     with pytest.raises(hn.HistonucleiError, match="two classes"):
         hn.train_nuclei([(tissue.image, hn.Nuclei(tissue.nuclei.labels, classes={1: "a", 2: "a"}))])
+
+
+def test_one_image_under_two_names_is_never_on_both_sides(large):
+    rng = np.random.default_rng(0)
+    nuclei = hn.Nuclei(
+        large.nuclei.labels,
+        classes={label: "ab"[rng.integers(2)] for label in large.nuclei.classes},
+    )
+    report = hn.train_nuclei(
+        [(large.image, nuclei), (replace(large.image, name="copy"), nuclei)], classifier="forest"
+    ).report
+    assert "spatial blocks" in report["split"]
+    assert report["balanced_accuracy"] < 0.62
+
+
+def test_a_models_classes_stay_guesses_through_geojson(tissue, tmp_path):
+    state = State.of(hn.Nuclei(tissue.nuclei.labels, classes={1: "mine"}))
+    state.predicted = {1: "guess", 2: "guess"}
+    project = Project(tissue.image, state)
+    export_nuclei(tmp_path / "a.geojson", project, hn.measure(tissue.image, project.nuclei))
+    back = State.of(hn.read_nuclei(tmp_path / "a.geojson"))
+    assert (back.classes, back.predicted) == ({1: "mine"}, {2: "guess"})

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from shapely.geometry import mapping
 import napari_histonuclei as hn
 from napari_histonuclei.core.errors import Cancelled
 from napari_histonuclei.core.parallel import Workers, start_workers
+from napari_histonuclei.core.regions import Region
 from napari_histonuclei.correction import tools
 from napari_histonuclei.correction.work import Work
 from napari_histonuclei.files.images import write_picture
@@ -220,3 +222,84 @@ def test_a_cluster_gives_the_local_result_even_if_it_loses_a_worker(
     assert processes[0].wait(10) != 0
     name = "cmu-1-small-region.nuclei.csv"
     assert (tmp_path / "out" / name).read_bytes() == (tmp_path / "local" / name).read_bytes()
+
+
+def correct(image, out, plan, change):
+    (outcome,) = run_batch([image], out, plan)
+    save_project(project_path(out, outcome), change(open_result(out, outcome, plan)[0]))
+    return outcome
+
+
+def write_area(path, *bounds):
+    path.write_text(
+        json.dumps(
+            {"type": "Feature", "geometry": mapping(box(*bounds)), "properties": {"name": "area"}}
+        )
+    )
+    return path
+
+
+def test_corrections_never_pass_to_another_image(image_file, other_tissue, tmp_path):
+    out = tmp_path / "out"
+    correct(image_file, out, Plan(), lambda project: project)
+    saved = (out / "biopsy.histonuclei").read_bytes()
+    write_picture(image_file, other_tissue.image.read())
+    assert "another image" in next(run_batch([image_file], out, Plan())).message
+    elsewhere = image_file.rename(tmp_path / "biopsy.png")
+    assert [(o.name, o.status) for o in run_batch([elsewhere], out, Plan())] == [
+        ("biopsy_png", "done")
+    ]
+    assert (out / "biopsy.histonuclei").read_bytes() == saved
+
+
+def test_a_corrected_image_follows_new_regions_and_pixel_sizes(image_file, tmp_path):
+    out, regions = tmp_path / "out", write_area(tmp_path / "r.geojson", 0, 0, 200, 200)
+    fold = Region("fold", box(0, 0, 560, 100), excluded=True)
+    outcome = correct(
+        image_file, out, Plan(regions=regions), lambda p: replace(p, regions=[*p.regions, fold])
+    )
+    plan = Plan(pixel_size=0.26, regions=write_area(regions, 0, 0, 500, 300))
+    assert statuses([image_file], out, plan) == ["done"]
+    table = pd.read_csv(out / "biopsy.nuclei.csv")
+    assert table["y"].min() > 99
+    assert table["x"].max() > 400
+    assert pd.read_csv(out / "summary.csv")["nuclei"].tolist() == [len(table)]
+    assert open_result(out, outcome, Plan())[0].image.known_um == 0.26
+
+
+def test_a_project_with_no_nuclei_does_not_stand_in_for_a_run(image_file, tmp_path):
+    correct(
+        image_file,
+        tmp_path / "out",
+        Plan(),
+        lambda p: replace(p, state=Work.of(np.zeros(p.image.shape, int)).state),
+    )
+    statuses([image_file], tmp_path / "out")
+    assert len(pd.read_csv(tmp_path / "out/biopsy.nuclei.csv")) > 50
+
+
+def test_only_our_own_outputs_are_replaced_or_withdrawn(image_file, tmp_path):
+    out, geojson = tmp_path / "out", tmp_path / "out/biopsy.geojson"
+    statuses([image_file], out, Plan(geojson=True))
+    statuses([image_file], out, Plan(pixel_size=0.3))
+    assert not geojson.exists()
+    geojson.write_text("the user's own")
+    assert statuses([image_file], out, Plan(geojson=True)) + statuses([image_file], out) == [
+        "failed",
+        "done",
+    ]
+    assert geojson.read_text() == "the user's own"
+
+
+def test_a_fault_of_ours_in_one_image_does_not_stop_the_next(image_file, tmp_path, monkeypatch):
+    faults, summarise = [KeyError("x")], one_image.summarise
+
+    def once(*given):
+        if faults:
+            raise faults.pop()
+        return summarise(*given)
+
+    monkeypatch.setattr(one_image, "summarise", once)
+    assert statuses(
+        [image_file, shutil.copy(image_file, tmp_path / "b.png")], tmp_path / "out"
+    ) == ["failed", "done"]

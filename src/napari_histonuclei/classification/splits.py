@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
+from napari_histonuclei.classification.images.dataset import patient_in_name
+
 Fold = tuple[np.ndarray, np.ndarray]  # training rows, held-out rows
 FOLDS = 5
 
@@ -87,3 +89,10 @@ def split_points(
             )
             return Split(folds, blocks, description)
     return Split([], patients, "each class must be labelled in several places, well apart.")
+
+
+def group_images(identities: Sequence[str], names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """For each image, the first with the same pixels, and a number for its patient."""
+    firsts = np.array([identities.index(identity) for identity in identities])
+    patients = [patient_in_name(names[first]) or identities[first] for first in firsts]
+    return firsts, np.unique(patients, return_inverse=True)[1]

@@ -1,5 +1,6 @@
 """The errors that are meant for users."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,16 @@ class HistonucleiError(Exception):
 
 class Cancelled(Exception):
     """The user stopped the work."""
+
+
+def describe(error: Exception) -> str:
+    """What to tell the user. A fault of ours also goes to the log, with its traceback."""
+    if isinstance(error, HistonucleiError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "This computer ran out of memory. Try a smaller region."
+    logging.getLogger("napari_histonuclei").error("unexpected fault", exc_info=error)
+    return f"Something went wrong ({type(error).__name__}: {error})."
 
 
 @contextmanager

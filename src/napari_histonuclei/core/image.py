@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -90,6 +92,11 @@ class Image:
         """Evenly spaced pixels, about `side` squared of them, or 16 times that for a slide."""
         whole = Window.whole(self.shape)
         return self.glance(whole, whole.area**0.5 / (4 * side if self.is_slide else side))
+
+    @cached_property
+    def identity(self) -> str:
+        """The same for the same pixels, under any name."""
+        return hashlib.sha256(self.sample(64).data).hexdigest()
 
     def with_pixel_size(self, um: float | None) -> Image:
         """The same image with the user's pixel size, if they gave one."""

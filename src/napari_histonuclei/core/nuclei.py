@@ -23,6 +23,7 @@ class Nuclei:
     pixel_size: PixelSize | None = None
     confidence: dict[int, float] = field(default_factory=dict, repr=False)
     classes: dict[int, str] = field(default_factory=dict, repr=False)
+    guessed: frozenset[int] = field(default=frozenset(), repr=False)  # whose class is a model's
 
     @property
     def ids(self) -> np.ndarray:

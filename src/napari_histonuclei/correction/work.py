@@ -36,8 +36,10 @@ class State:
     @classmethod
     def of(cls, nuclei: Nuclei) -> State:
         labels = ChunkedLabels.of(nuclei.labels)
-        classes, confidence = dict(nuclei.classes), dict(nuclei.confidence)
-        return cls(labels, ChunkedLabels(labels.shape), classes=classes, confidence=confidence)
+        state = cls(labels, ChunkedLabels(labels.shape), confidence=dict(nuclei.confidence))
+        for label, name in nuclei.classes.items():
+            (state.predicted if label in nuclei.guessed else state.classes)[label] = name
+        return state
 
     def copy(self) -> State:
         return State(**{name: part.copy() for name, part in vars(self).items()})
@@ -45,6 +47,10 @@ class State:
     @property
     def all_classes(self) -> dict[int, str]:
         return self.predicted | self.classes
+
+    @property
+    def guessed(self) -> frozenset[int]:
+        return frozenset(self.predicted.keys() - self.classes.keys())
 
     @property
     def has_corrections(self) -> bool:

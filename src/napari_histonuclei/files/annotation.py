@@ -15,6 +15,7 @@ class Annotation:
     label: int | None = None  # its id as a nucleus
     is_detection: bool = False
     excluded: bool = False
+    is_guess: bool = False  # its class came from a model
 
     @property
     def is_area(self) -> bool:

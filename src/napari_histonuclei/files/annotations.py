@@ -118,7 +118,10 @@ def to_nuclei(annotations: list[Annotation], shape: Shape | None) -> Nuclei:
         for number, a in enumerate(chosen)
     ]
     classes = {label: a.class_name for label, a in zip(ids, chosen, strict=True) if a.class_name}
-    return Nuclei(paint_areas(zip(ids, areas, strict=True), shape), classes=classes)
+    guessed = frozenset(label for label, a in zip(ids, chosen, strict=True) if a.is_guess)
+    return Nuclei(
+        paint_areas(zip(ids, areas, strict=True), shape), classes=classes, guessed=guessed
+    )
 
 
 def to_regions(annotations: list[Annotation]) -> list[Region]:
@@ -135,3 +138,13 @@ def read_regions(path: str | PathLike[str], shape: Shape) -> Regions:
     if not regions:
         raise HistonucleiError(f"{path}: it holds no areas to use as regions.")
     return Regions(regions, shape)
+
+
+def with_file_regions(own: list[Region], path: Path, shape: Shape) -> list[Region]:
+    """The file's regions replace those of the same names. Exclusions only add up."""
+    members = list(read_regions(path, shape).members)
+    names = {region.name for region in members if not region.excluded}
+    kept = [r for r in own if r.excluded or r.name not in names]
+    return kept + [
+        r for r in members if not any(r.geometry.equals(k.geometry) for k in kept if k.excluded)
+    ]

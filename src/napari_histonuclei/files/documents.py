@@ -29,8 +29,8 @@ def parse_document(content: bytes, newest_version: int) -> dict[str, Any]:
     version = document.pop("format_version", newest_version)
     if version not in range(1, newest_version + 1):
         raise HistonucleiError(
-            f"its format version is {version!r}, and this release reads up to {newest_version}. "
-            "Upgrade napari-histonuclei."
+            f"its format version is {version!r}, and this release reads up to {newest_version}."
+            + " Upgrade napari-histonuclei." * isinstance(version, int)
         )
     return document
 

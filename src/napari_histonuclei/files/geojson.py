@@ -1,7 +1,7 @@
 """QuPath's GeoJSON, from version 0.2 on."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -56,7 +56,8 @@ def _annotation(
     if isinstance(measurements, list):
         measurements = {item["name"]: item["value"] for item in measurements}
     # QuPath holds a detection's measurements as 32-bit floats, so the metadata is trusted first.
-    label = float((properties.get("metadata") or {}).get("label", measurements.get("label", 0)))
+    metadata = properties.get("metadata") or {}
+    label = float(metadata.get("label", measurements.get("label", 0)))
     kind = properties.get("objectType") or properties.get("object_type") or old_type
     return Annotation(
         geometry,
@@ -64,6 +65,7 @@ def _annotation(
         class_name,
         int(label) if 1 <= label <= LARGEST_ID else None,
         kind in DETECTIONS,
+        is_guess=metadata.get("class from") == "model",
     )
 
 
@@ -87,7 +89,10 @@ def annotation_feature(annotation: Annotation) -> dict[str, Any]:
 
 
 def nucleus_features(
-    labels: Labels, classes: Mapping[int, str], tables: "Iterable[pd.DataFrame] | None" = None
+    labels: Labels,
+    classes: Mapping[int, str],
+    tables: "Iterable[pd.DataFrame] | None" = None,
+    guessed: Container[int] = (),
 ) -> Iterator[str]:
     """A detection for each nucleus, as JSON. `tables` are the parts of their table, if any."""
     extents = extents_of(labels)
@@ -109,6 +114,8 @@ def nucleus_features(
                 }
                 if name := classes.get(label):
                     properties["classification"] = {"name": name, "color": colours[name]}
+                if label in guessed:  # so that it never comes back as a label to learn from
+                    properties["metadata"]["class from"] = "model"
                 yield (
                     f'{{"type":"Feature","geometry":{geometry.replace(".0", "")},"properties":'
                     f'{json.dumps(properties)[:-1]},"measurements":{measurements[label]}}}}}'

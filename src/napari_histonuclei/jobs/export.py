@@ -29,7 +29,7 @@ def export_nuclei(
     elif suffix == ".csv":
         write_table(path, parts)
     elif suffix in (".geojson", ".json"):
-        nuclei = nucleus_features(state.labels, state.all_classes, parts)
+        nuclei = nucleus_features(state.labels, state.all_classes, parts, state.guessed)
         write_geojson(path, image.shape, nuclei, map(region_feature, project.regions))
     elif suffix in (".tif", ".tiff", ".zarr"):
         write_labels(path, state.labels, image.known_um)

@@ -9,9 +9,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from napari_histonuclei.files.atomic import write_text
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.files.atomic import write_text, writing
 from napari_histonuclei.files.documents import format_document
 from napari_histonuclei.files.fingerprint import fingerprint
+from napari_histonuclei.files.inputs import PROJECT_SUFFIX
 
 FOLDER = ".histonuclei"
 VERSION = 1
@@ -19,10 +21,11 @@ VERSION = 1
 
 @dataclass
 class Entry:
-    """`outputs` has each written file's name and fingerprint. `signature` is empty until done."""
+    """`outputs` has the fingerprint of each file that we wrote. `signature` is empty until done."""
 
     name: str
     source: str
+    source_fingerprint: str = ""
     signature: str = ""
     outputs: dict[str, str] = field(default_factory=dict)
     summary: dict[str, Any] = field(default_factory=dict)
@@ -38,36 +41,54 @@ class Ledger:
                 values = json.loads(path.read_bytes())
                 del values["format_version"]
                 self.entries[values["source"]] = Entry(**values)
-        self._owners = {entry.name.casefold(): source for source, entry in self.entries.items()}
+        self._owners = {entry.name.casefold(): entry for entry in self.entries.values()}
 
     def entry_for(self, image: Path) -> Entry:
-        """Its own entry, under the first name that no other image that still exists has."""
+        """Its own entry, under the first name that is not another image's."""
         source = str(image.resolve())
         if source not in self.entries:
-            name = next(name for name in _names(image.resolve(), image.stem) if self._is_free(name))
-            moved = self.entries.pop(self._owners.get(name.casefold(), ""), None)
-            self.entries[source] = Entry(name, source, outputs=moved.outputs if moved else {})
-            self._owners[name.casefold()] = source
+            name = next(name for name in _names(image) if self._is_free(name, image))
+            entry = self.entries[source] = Entry(name, source)
+            if moved := self._owners.get(name.casefold()):
+                entry.outputs = self.entries.pop(moved.source).outputs
+            self._owners[name.casefold()] = entry
         return self.entries[source]
 
-    def _is_free(self, name: str) -> bool:
+    def _is_free(self, name: str, image: Path) -> bool:
+        """A name passes on once its image is gone; with corrections, only to that same image."""
         owner = self._owners.get(name.casefold())
-        return owner is None or not Path(owner).exists()
+        if owner is None or Path(owner.source).exists() or not owner.source_fingerprint:
+            return owner is None
+        is_corrected = self.path_of(owner, PROJECT_SUFFIX).exists()
+        return not is_corrected or (
+            image.exists() and fingerprint(image) == owner.source_fingerprint
+        )
+
+    def path_of(self, entry: Entry, ending: str) -> Path:
+        return self.out / f"{entry.name}{ending}"
 
     def is_finished(self, entry: Entry, signature: str) -> bool:
         return entry.signature == signature and all((self.out / n).exists() for n in entry.outputs)
 
-    def edited_labels(self, entry: Entry) -> Path | None:
-        """Labels that someone changed after we wrote them."""
-        for name, written in entry.outputs.items():
-            path = self.out / name
-            if (
-                Path(name).stem.endswith(".labels")
-                and path.exists()
-                and fingerprint(path) != written
-            ):
-                return path
-        return None
+    def _is_ours(self, entry: Entry, path: Path) -> bool:
+        return entry.outputs.get(path.name) == fingerprint(path)
+
+    def protect(self, entry: Entry, ending: str) -> None:
+        """Raise if writing this output would replace outlines that someone else made or edited."""
+        path = self.path_of(entry, ending)
+        if path.exists() and not self._is_ours(entry, path):
+            raise HistonucleiError(
+                f"{path}: it was made or edited elsewhere, so it is left as it is. Move it away, "
+                f"or choose another folder, to outline {Path(entry.source).name}."
+            )
+
+    def withdraw(self, entry: Entry, ending: str) -> None:
+        """Remove an output of an earlier run that no longer matches the others."""
+        path = self.path_of(entry, ending)
+        if path.is_file() and self._is_ours(entry, path):
+            with writing(path):
+                path.unlink()
+        entry.outputs.pop(path.name, None)
 
     def record(self, entry: Entry) -> None:
         write_text(self._folder / f"{entry.name}.json", format_document(asdict(entry), VERSION))
@@ -81,6 +102,7 @@ class Ledger:
         return folder / str(signature)
 
 
-def _names(image: Path, stem: str) -> Iterator[str]:
-    yield from (stem, f"{stem}_{image.suffix[1:]}", f"{image.parent.name}_{stem}")
+def _names(image: Path) -> Iterator[str]:
+    stem = image.stem
+    yield from (stem, f"{stem}_{image.suffix[1:]}", f"{image.resolve().parent.name}_{stem}")
     yield from (f"{stem}_{number}" for number in count(2))

@@ -1,23 +1,32 @@
-"""Carries out a plan on one image or slide, and writes its results."""
+"""Carries out a plan on one image or slide, and writes its results.
+
+What only some plans need is imported where it is used, so that a plain run starts quickly.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from napari_histonuclei.core.chunked import ChunkedLabels
+from napari_histonuclei.core.errors import reading
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.nuclei import Nuclei
 from napari_histonuclei.core.parallel import Workers
 from napari_histonuclei.core.progress import Progress, portion
+from napari_histonuclei.core.regions import Region, Regions
 from napari_histonuclei.core.window import Window
+from napari_histonuclei.files.fingerprint import fingerprint
+from napari_histonuclei.files.images import open_image
 from napari_histonuclei.files.inputs import PROJECT_SUFFIX
 from napari_histonuclei.files.labels import write_labels
 from napari_histonuclei.files.tables import write_table
+from napari_histonuclei.jobs.ledger import Entry, Ledger
 from napari_histonuclei.jobs.plan import Plan
 from napari_histonuclei.jobs.shelf import Arrays, Shelf
 from napari_histonuclei.jobs.streamed_table import StreamedTable
@@ -28,134 +37,170 @@ from napari_histonuclei.segmentation.outline import Outliner
 from napari_histonuclei.segmentation.tiles import Candidates
 
 if TYPE_CHECKING:
-    from napari_histonuclei.core.regions import Region, Regions
     from napari_histonuclei.project.project import Project
 
 
 @dataclass
 class ImageJob:
-    """`output` gives the path for an ending such as ".nuclei.csv". `tiles` keeps a slide's progress.
+    """The user's corrections, in a project beside the results, are carried into them."""
 
-    With a `project`, the user's corrections in it are carried into the results.
-    """
-
-    image: Image
+    path: Path
     plan: Plan
-    output: Callable[[str], Path]
-    written: Callable[[Path], None]
-    tiles: Path | None
+    ledger: Ledger
+    entry: Entry
     workers: Workers
-    project: Project | None = None
-    is_outlined: bool = False  # the project already holds this plan's nuclei
-    summary: dict[str, Any] = field(default_factory=dict)
-    prediction: dict[str, Any] = field(default_factory=dict)
+    as_corrected: bool
 
-    def run(self, regions_file: Path | None, labels_file: Path | None, progress: Progress) -> None:
-        models = self.plan.models
-        outlines = self.plan.always_outline or "nuclei" in models
-        wanted = {
-            "images": "images" in models,
-            "pixels": "pixels" in models,
-            "outline": outlines,
-            "table": outlines,
+    @cached_property
+    def project(self) -> Project | None:
+        if not self._project_path.exists():
+            return None
+        from napari_histonuclei.jobs.corrections import open_corrections
+
+        return open_corrections(self._project_path, self.path, self.plan.pixel_size)
+
+    @cached_property
+    def image(self) -> Image:
+        return self.project.image if self.project else open_image(self.path, self.plan.pixel_size)
+
+    def run(self, progress: Progress) -> bool:
+        """Returns whether there was anything to do."""
+        plan, entry = self.plan, self.entry
+        with reading(self.path, "an image"):
+            self.path.stat()
+        if self.ledger.is_finished(entry, self._signature()):
+            return False
+        regions_file, labels_file = plan.companions(self.path, entry.name)
+        if plan.outlines and not labels_file:
+            self.ledger.protect(entry, f".labels{self._suffix}")
+        if plan.outlines and plan.geojson:
+            self.ledger.protect(entry, ".geojson")
+        members = self._drawn_regions(regions_file)
+        if plan.outlines or entry.source_fingerprint != fingerprint(self.path):
+            entry.summary, entry.prediction = {}, {}
+        entry.signature, entry.source_fingerprint = "", fingerprint(self.path)
+        entry.outputs = {
+            n: mark for n, mark in entry.outputs.items() if (self.ledger.out / n).exists()
         }
-        steps = [name for name, is_wanted in wanted.items() if is_wanted]
+
+        steps: list[str] = [kind for kind in ("images", "pixels") if kind in plan.models]
+        steps += ["outline", "table"] * plan.outlines
         bars = {
             name: portion(progress, n / len(steps), (n + 1) / len(steps))
             for n, name in enumerate(steps)
         }
-        members: list[Region] = (
-            [r for r in self.project.regions if not r.predicted] if self.project else []
-        )
-        if regions_file and not members:
-            from napari_histonuclei.files.annotations import read_regions
-
-            members = list(read_regions(regions_file, self.image.shape).members)
-        if "images" in models:
+        if "images" in bars:
             self._classify_image(bars["images"])
-        if "pixels" in models:
-            members += self._classify_pixels(outlines, bars["pixels"])
-        if outlines:
-            regions = None
-            if members:
-                from napari_histonuclei.core.regions import Regions
-
-                regions = Regions(members, self.image.shape)
-            self._report(
-                self._nuclei(labels_file, regions, bars["outline"]), regions, bars["table"]
+        if "pixels" in bars:
+            members += self._classify_pixels(bars["pixels"])
+        if plan.outlines:
+            regions = Regions(members, self.image.shape) if members else None
+            nuclei = (
+                self._given_nuclei(labels_file)
+                if labels_file
+                else self._outline(regions, bars["outline"])
             )
-
-    def _write(self, ending: str, writer: Callable[..., None], *contents: Any) -> None:
-        writer(self.output(ending), *contents)
-        self.written(self.output(ending))
+            self._report(nuclei, regions, bars["table"])
+        entry.signature = self._signature()
+        self.ledger.record(entry)
+        self.ledger.tiles_folder(entry, None)
+        return True
 
     @property
-    def _labels_suffix(self) -> str:
+    def _project_path(self) -> Path:
+        return self.ledger.path_of(self.entry, PROJECT_SUFFIX)
+
+    @property
+    def _suffix(self) -> str:
         return ".zarr" if self.image.is_slide else ".tif"
+
+    def _signature(self) -> str:
+        return self.plan.signature(self.path, self.entry.name, self._project_path)
+
+    def _tiles_folder(self, step: str) -> Path | None:
+        return (
+            self.ledger.tiles_folder(self.entry, self._signature()) / step
+            if self.image.is_slide
+            else None
+        )
+
+    def _write(self, ending: str, writer: Callable[..., None], *contents: Any) -> None:
+        writer(path := self.ledger.path_of(self.entry, ending), *contents)
+        self.entry.outputs[path.name] = fingerprint(path)
+        self.ledger.record(self.entry)
+
+    def _drawn_regions(self, file: Path | None) -> list[Region]:
+        own = [r for r in self.project.regions if not r.predicted] if self.project else []
+        if file is None:
+            return own
+        from napari_histonuclei.files.annotations import with_file_regions
+
+        return with_file_regions(own, file, self.image.shape)
 
     def _classify_image(self, progress: Progress) -> None:
         from napari_histonuclei.classification.images.predict import classify_image
 
         result = classify_image(self.plan.models["images"], self.image, self.workers, progress)
         odds = {f"probability_{name}": value for name, value in result.probabilities.items()}
-        self.prediction = {"class": result.class_name, **odds}
-        self.summary |= self.prediction
+        earlier, self.entry.prediction = self.entry.prediction, {"class": result.class_name, **odds}
+        kept = {key: value for key, value in self.entry.summary.items() if key not in earlier}
+        self.entry.summary = kept | self.entry.prediction
 
-    def _classify_pixels(self, as_regions: bool, progress: Progress) -> list[Region]:
+    def _classify_pixels(self, progress: Progress) -> list[Region]:
         from napari_histonuclei.classification.pixels.predict import classify_pixels
 
         result = classify_pixels(self.plan.models["pixels"], self.image, self.workers, progress)
-        self._write(
-            f".classes{self._labels_suffix}", write_labels, result.mask, self.image.known_um
+        self._write(f".classes{self._suffix}", write_labels, result.mask, self.image.known_um)
+        areas = {f"area_of_{name}_mpx": area / 1e6 for name, area in result.areas_px2.items()}
+        kept = {key: v for key, v in self.entry.summary.items() if not key.startswith("area_of_")}
+        self.entry.summary = kept | in_units(areas, self.image.known_um)
+        return result.regions(self.plan.within) if self.plan.outlines else []
+
+    def _given_nuclei(self, file: Path) -> Nuclei:
+        from napari_histonuclei.files.annotations import read_nuclei
+
+        labels, state = (
+            read_nuclei(file, self.image.shape).labels,
+            self.project and self.project.state,
         )
-        areas = {f"{name}_area_mpx": area / 1e6 for name, area in result.areas_px2.items()}
-        self.summary |= in_units(areas, self.image.known_um)
-        return result.regions(self.plan.within) if as_regions else []
+        classes = state.classes if state and ChunkedLabels.of(labels) == state.labels else {}
+        return Nuclei(labels, self.image.pixel_size, classes=classes)
 
-    def _nuclei(
-        self, labels_file: Path | None, regions: Regions | None, progress: Progress
-    ) -> Nuclei:
-        if labels_file:
-            from napari_histonuclei.files.annotations import read_nuclei
-
-            return Nuclei(read_nuclei(labels_file, self.image.shape).labels, self.image.pixel_size)
+    def _outline(self, regions: Regions | None, progress: Progress) -> Nuclei:
         settings, model = self.plan.settings, self.plan.models.get("nuclei")
         edits = self.project.stage_edits if self.project else None
         outliner = Outliner.prepare(self.image, settings, edits, model.network if model else None)
-        folder = self.tiles and self.tiles / "outlines"
-        tiles = [] if self.project and self.is_outlined else outliner.tiles(regions=regions)
-        shelf = Shelf(folder, partial(_outline, outliner), tiles, self.workers, progress)
+        tiles = [] if self.project and self.as_corrected else outliner.tiles(regions=regions)
+        shelf = Shelf(
+            self._tiles_folder("outlines"),
+            partial(_outline, outliner),
+            tiles,
+            self.workers,
+            progress,
+        )
         found = map(Candidates.from_arrays, shelf)
         if self.project is None:
             nuclei = outliner.assemble(found, settings, regions)
         else:
-            from napari_histonuclei.correction.rerun import rerun_tile
-            from napari_histonuclei.correction.work import Work
-            from napari_histonuclei.project.project import save_project
+            from napari_histonuclei.jobs.corrections import nuclei_within, rerun_project
 
-            work = Work(self.project.state)
-            for tile in found:
-                rerun_tile(work, tile, settings, regions, gesture="run")
             if tiles:
-                save_project(self.output(PROJECT_SUFFIX), replace(self.project, settings=settings))
-            nuclei = replace(
-                self.project.nuclei, pixel_size=outliner.pixel_size, classes=work.state.classes
-            )
-        self._write(
-            f".labels{self._labels_suffix}", write_labels, nuclei.labels, self.image.known_um
-        )
+                rerun_project(
+                    self._project_path, replace(self.project, settings=settings), found, regions
+                )
+            nuclei = replace(nuclei_within(self.project, regions), pixel_size=outliner.pixel_size)
+        self._write(f".labels{self._suffix}", write_labels, nuclei.labels, self.image.known_um)
         if self.plan.save_stages:
             from napari_histonuclei.jobs.stage_pictures import save_stage_pictures
 
-            save_stage_pictures(
-                self.output(".stages"), self.image, outliner.pixel_size, settings, nuclei.labels
-            )
+            folder = self.ledger.path_of(self.entry, ".stages")
+            save_stage_pictures(folder, self.image, outliner.pixel_size, settings, nuclei.labels)
         return nuclei
 
     def _report(self, nuclei: Nuclei, regions: Regions | None, progress: Progress) -> None:
         """Measure, classify, and write the tables."""
         image, model = self.image, self.plan.models.get("nuclei")
-        folder, chromatin = self.tiles and self.tiles / "table", self.plan.settings.stages.chromatin
+        folder, chromatin = self._tiles_folder("table"), self.plan.settings.stages.chromatin
         measuring = portion(progress, 0, 0.5 if model else 0.95)
         table = StreamedTable(image, nuclei.labels, chromatin, folder, self.workers, measuring)
         classes = nuclei.classes
@@ -169,6 +214,8 @@ class ImageJob:
             return (to_table(part, image.known_um, classes, regions, bool(model)) for part in table)
 
         self._write(".nuclei.csv", write_table, parts())
+        for ending in (".geojson", ".summary.csv"):
+            self.ledger.withdraw(self.entry, ending)
         if self.plan.geojson:
             from napari_histonuclei.files.geojson import (
                 nucleus_features,
@@ -176,30 +223,23 @@ class ImageJob:
                 write_geojson,
             )
 
-            drawn = map(region_feature, regions.members if regions else ())
-            self._write(
-                ".geojson",
-                write_geojson,
-                image.shape,
-                nucleus_features(nuclei.labels, classes, parts()),
-                drawn,
+            outlines = nucleus_features(
+                nuclei.labels, classes, parts(), classes.keys() - nuclei.classes.keys()
             )
-        figures = summarise(
-            to_table(table.brief, image.known_um, classes, regions),
-            image.shape,
-            image.known_um,
-            regions,
-        )
+            drawn = map(region_feature, regions.members if regions else ())
+            self._write(".geojson", write_geojson, image.shape, outlines, drawn)
+        brief = to_table(table.brief, image.known_um, classes, regions)
+        figures = summarise(brief, image.shape, image.known_um, regions)
         if len(figures) > 1:
             self._write(".summary.csv", write_table, figures)
         size, whole = nuclei.pixel_size, figures[figures["region"] == EVERYTHING].to_dict("records")
-        self.summary = {
+        self.entry.summary = {
             "pixel_size_um": image.known_um,
             "pixel_size_source": size and size.source,
             "magnification": size and round(size.magnification),
             **{name: value for name, value in whole[0].items() if name not in ("region", "class")},
             **{f"nuclei_{row['class']}": row["nuclei"] for row in whole[1:]},
-            **self.summary,
+            **self.entry.summary,
         }
 
 

@@ -50,6 +50,10 @@ class Plan:
                 raise HistonucleiError(f"{path}: a run takes only one model of {model.about.kind}.")
         return models
 
+    @property
+    def outlines(self) -> bool:
+        return self.always_outline or "nuclei" in self.models
+
     def check(self) -> None:
         """Raise for what would make every image fail."""
         known = self.models["pixels"].about.classes if "pixels" in self.models else []
@@ -64,15 +68,17 @@ class Plan:
             if path is not None and not path.exists():
                 raise HistonucleiError(f"{path}: no such file or folder.")
 
-    def companions(self, image: Path) -> tuple[Path | None, Path | None]:
+    def companions(self, image: Path, name: str) -> tuple[Path | None, Path | None]:
         """The image's file of regions and its file of labels."""
         annotations = (".geojson", ".json", ".xml")
         labels = (".png", ".tif", ".tiff", ".bmp", ".zarr", *annotations)
-        return _companion(self.regions, image, annotations), _companion(self.labels, image, labels)
+        return _companion(self.regions, image, name, annotations), _companion(
+            self.labels, image, name, labels
+        )
 
-    def signature(self, image: Path) -> str:
+    def signature(self, image: Path, name: str, project: Path) -> str:
         """Changes whenever anything that decides the image's results does."""
-        files = [MODEL_PATH, *self.model_paths, *self.companions(image)]
+        files = [MODEL_PATH, project, *self.model_paths, *self.companions(image, name)]
         status = image.stat()
         parts = (
             [fingerprint(path) for path in files if path and path.exists()],
@@ -101,10 +107,10 @@ class Plan:
         return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
-def _companion(given: Path | None, image: Path, suffixes: Sequence[str]) -> Path | None:
+def _companion(given: Path | None, image: Path, name: str, suffixes: Sequence[str]) -> Path | None:
     if given is None or not given.is_dir() or given.suffix.lower() == ".zarr":
         return given
-    found = files_by_name(given, suffixes).get(image.stem.casefold())
+    found = files_by_name(given, suffixes).get(name.casefold())
     if found is None:
-        raise HistonucleiError(f"{image}: {given} holds no file named after it.")
+        raise HistonucleiError(f"{image}: {given} holds no file named {name}.")
     return found

@@ -49,4 +49,4 @@ def predict(
     classes = classify_parts(
         model, image, [columns], len(columns["label"]), progress=portion(progress, 0.6, 1)
     )
-    return replace(nuclei, classes=classes)
+    return replace(nuclei, classes=classes, guessed=frozenset(classes))

@@ -1,5 +1,6 @@
 """Opens a batch's result for one image, to be looked at and corrected."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -8,14 +9,15 @@ from napari_histonuclei.core.chunked import ChunkedLabels, Labels
 from napari_histonuclei.core.errors import reading
 from napari_histonuclei.core.nuclei import Nuclei
 from napari_histonuclei.correction.work import State
-from napari_histonuclei.files.annotations import read_regions
+from napari_histonuclei.files.annotations import with_file_regions
 from napari_histonuclei.files.images import open_image
 from napari_histonuclei.files.inputs import PROJECT_SUFFIX
 from napari_histonuclei.files.labels import read_labels
 from napari_histonuclei.files.tables import FORMULA
 from napari_histonuclei.jobs.batch import Outcome
+from napari_histonuclei.jobs.corrections import open_corrections
 from napari_histonuclei.jobs.plan import Plan
-from napari_histonuclei.project.project import Project, open_project
+from napari_histonuclei.project.project import Project
 
 
 def project_path(out: Path, outcome: Outcome) -> Path:
@@ -30,14 +32,19 @@ def open_result(out: Path, outcome: Outcome, plan: Plan) -> tuple[Project, Label
         paths = (out / f"{outcome.name}.{kind}{suffix}" for suffix in (".tif", ".zarr"))
         return next((read_labels(path) for path in paths if path.exists()), None)
 
-    image = open_image(outcome.image, plan.pixel_size)
     if project_path(out, outcome).exists():
-        project = open_project(project_path(out, outcome), image)
+        project = open_corrections(project_path(out, outcome), outcome.image, plan.pixel_size)
     else:
-        nuclei, regions_file = labels("labels"), plan.companions(outcome.image)[0]
-        state = State.of(Nuclei(ChunkedLabels(image.shape) if nuclei is None else nuclei))
-        regions = list(read_regions(regions_file, image.shape).members) if regions_file else []
-        project = Project(image, state, plan.settings, regions)
+        image, nuclei = open_image(outcome.image, plan.pixel_size), labels("labels")
+        project = Project(
+            image,
+            State.of(Nuclei(ChunkedLabels(image.shape) if nuclei is None else nuclei)),
+            plan.settings,
+        )
+    if regions_file := plan.companions(outcome.image, outcome.name)[0]:
+        project = replace(
+            project, regions=with_file_regions(project.regions, regions_file, project.image.shape)
+        )
     table = out / f"{outcome.name}.nuclei.csv"
     if "nuclei" in plan.models and table.exists():
         with reading(table, "a table"):

@@ -119,7 +119,7 @@ class NucleusTeacher:
             classes = [nuclei.classes[label] for label in columns["label"].tolist()]
             sets.append(
                 LabelledNuclei(
-                    image.title, image.name, columns["label"], points, np.hstack(parts), classes
+                    image.title, image.identity, columns["label"], points, np.hstack(parts), classes
                 )
             )
         titles = {nuclei.image.title for nuclei in opened if nuclei.classes}

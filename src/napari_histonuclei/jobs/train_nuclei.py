@@ -89,7 +89,7 @@ def labelled_nuclei(image: Image, nuclei: Nuclei, set_um: float) -> LabelledNucl
         shipped_network(),
         ChunkedLabels.of(nuclei.labels),
     )
-    wanted = np.array(sorted(nuclei.classes), np.uint32)
+    wanted = np.array(sorted(nuclei.classes.keys() - nuclei.guessed), np.uint32)
 
     def compute() -> Arrays:
         columns = measure_all(image, labels)[1]
@@ -105,7 +105,7 @@ def labelled_nuclei(image: Image, nuclei: Nuclei, set_um: float) -> LabelledNucl
     found = cached(digest(network.model, pixels, image.known_um, um, wanted, *outlines), compute)
     classes = [nuclei.classes[label] for label in found["ids"].tolist()]
     return LabelledNuclei(
-        image.title, image.name, found["ids"], found["points"], found["features"], classes
+        image.title, image.identity, found["ids"], found["points"], found["features"], classes
     )
 
 

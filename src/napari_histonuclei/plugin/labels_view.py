@@ -85,6 +85,11 @@ class LabelsView(QObject):
         # napari's own history knows nothing of classes, and redraws everything on each undo.
         layer.undo, layer.redo = self.undo, self.redo
 
+    def offer_new_id(self) -> None:
+        """Let the brush start a new nucleus, not add to a distant one."""
+        if self.layer is not None:
+            self.layer.selected_label = int(self._work.new_ids(1)[0])
+
     def undo(self) -> None:
         self.take_strokes()
         self._work.undo()
@@ -129,7 +134,7 @@ class LabelsView(QObject):
             and label == self.pixels.max() + 1
             and len(self._work.labels.extents(np.array([label])).ids)
         ):
-            self.layer.selected_label = int(self._work.new_ids(1)[0])
+            self.offer_new_id()
 
     def slices_of(self, window: Window) -> tuple[slice, slice] | None:
         """Where a window of the image lies in `pixels`, if any of it does."""

@@ -92,16 +92,20 @@ def image_of(layer: Layer) -> Image:
     return image
 
 
+def class_features(nuclei: Nuclei) -> dict[str, list[Any]]:
+    """For a Labels layer, whose hover text finds a nucleus by the column `index`."""
+    ids = list(nuclei.classes)
+    guessed = [label in nuclei.guessed for label in ids]
+    return {"index": ids, "class": list(nuclei.classes.values()), "guessed": guessed}
+
+
 def nuclei_of(layer: Layer) -> Nuclei:
-    """A Labels layer's nuclei, with the classes in its features `index` and `class`, if any."""
-    features = layer.features
-    classes = (
-        features.dropna(subset="class")
-        if {"index", "class"} <= set(features)
-        else {"index": [], "class": []}
-    )
-    named = {int(i): str(name) for i, name in zip(classes["index"], classes["class"], strict=True)}
-    return Nuclei(ChunkedLabels.of(layer.data), classes=named)
+    """A Labels layer's nuclei, with the classes in its features, if it has any."""
+    has_classes = {"index", "class"} <= set(layer.features)
+    rows = layer.features.dropna(subset="class").to_dict("records") if has_classes else []
+    classes = {int(row["index"]): str(row["class"]) for row in rows}
+    guessed = frozenset(int(row["index"]) for row in rows if row.get("guessed"))
+    return Nuclei(ChunkedLabels.of(layer.data), classes=classes, guessed=guessed)
 
 
 def is_image(layer: Layer) -> bool:

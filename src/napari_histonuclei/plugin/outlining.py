@@ -106,8 +106,7 @@ class Outlining(QObject):
             rerun_tile(work, found.tile, session.workspace.settings, found.regions, gesture)
 
         def finish() -> None:
-            if session.view.layer is not None:
-                session.view.layer.selected_label = int(work.new_ids(1)[0])  # for the brush
+            session.view.offer_new_id()
             self.finished.emit()
             self.select_again()  # in case the settings moved meanwhile
 

@@ -12,6 +12,7 @@ from napari_histonuclei.files.inputs import PROJECT_SUFFIX
 from napari_histonuclei.plugin.layers import (
     PROJECT,
     LayerData,
+    class_features,
     image_layer_data,
     image_of,
     is_image,
@@ -85,7 +86,7 @@ def read_outlines(path: str) -> list[LayerData]:
             raise HistonucleiError(
                 f"{file}: import a slide's nuclei with the Measure dock's button."
             )
-        features = {"index": list(nuclei.classes), "class": list(nuclei.classes.values())}
+        features = class_features(nuclei)
         layers.append(
             (
                 nuclei.labels,

@@ -1,7 +1,12 @@
 """npe2 sample data."""
 
 from napari_histonuclei.files.images import open_image
-from napari_histonuclei.plugin.layers import LayerData, image_layer_data, physical_scale
+from napari_histonuclei.plugin.layers import (
+    LayerData,
+    class_features,
+    image_layer_data,
+    physical_scale,
+)
 from napari_histonuclei.samples import real
 from napari_histonuclei.samples.synthetic import synthetic_tissue
 
@@ -12,8 +17,7 @@ def synthetic() -> list[LayerData]:
 
 def synthetic_with_truth() -> list[LayerData]:
     tissue = synthetic_tissue()
-    classes = tissue.nuclei.classes
-    features = {"index": list(classes), "class": list(classes.values())}
+    features = class_features(tissue.nuclei)
     options = {
         "name": "true nuclei",
         "features": features,

@@ -1,6 +1,5 @@
 """Runs work in a thread, and hands its progress and results to the window's thread."""
 
-import logging
 import queue
 import threading
 import time
@@ -11,21 +10,11 @@ from typing import Any
 
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from napari_histonuclei.core.errors import Cancelled, HistonucleiError
+from napari_histonuclei.core.errors import Cancelled, describe
 from napari_histonuclei.core.progress import Progress
 
 Job = Callable[[Progress], Any]
 SLICE_S = 0.02  # how long results may hold the window before it gets a turn
-
-
-def describe(error: Exception) -> str:
-    """What to tell the user. A fault of ours also goes to the log, with its traceback."""
-    if isinstance(error, HistonucleiError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "This computer ran out of memory. Try a smaller region."
-    logging.getLogger("napari_histonuclei").error("unexpected fault", exc_info=error)
-    return f"Something went wrong in the plugin ({type(error).__name__}: {error}). Nothing is lost."
 
 
 def delay(owner: QObject, action: Callable[[], None], milliseconds: int = 0) -> QTimer:
@@ -102,7 +91,8 @@ class Task(QObject):
     def cancel(self) -> None:
         """Nothing more is delivered. The thread stops at its next report of progress."""
         if self._run:
-            self._run.cancelled = True
+            for run in (self._run, *self._earlier):
+                run.cancelled = True
             self._run, self._earlier = None, []
             self._timer.stop()
             self.stopped.emit()

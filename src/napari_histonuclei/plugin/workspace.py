@@ -104,8 +104,9 @@ class Workspace(QObject):
         layer = self.viewer.add_layer(Layer.create(*image_layer_data(project.image)))
         self.viewer.reset_view()
         session = self._start(layer, layer, project)
-        self.change_settings(settings or project.settings)
         self._reveal(session)
+        # Only now, or the new sensitivity would act on the image that the docks showed before.
+        self.change_settings(settings or project.settings)
         return session
 
     def add_nuclei(self, beside: Session, state: State, name: str) -> Session:
@@ -139,6 +140,7 @@ class Workspace(QObject):
             session.show_scribbles()
         if session.work.labels.chunks:
             session.view.ensure_layer()
+            session.view.offer_new_id()
             session.colouring.refresh()
         self.layers_changed.emit()
         self.session_opened.emit(session)
@@ -183,8 +185,8 @@ class Workspace(QObject):
                     other.contour = 1
                     session.view.take_strokes(everywhere=True)
                     break
-            self.change_settings(project.settings)
             self._reveal(session)
+            self.change_settings(project.settings)
 
     def _on_removing(self, event: Any) -> None:
         # napari frees the layer's OpenGL buffers in whichever context is current. If that is Qt's

@@ -53,7 +53,13 @@ class Project:
     @property
     def nuclei(self) -> Nuclei:
         labels = self.state.labels if self.image.is_slide else np.asarray(self.state.labels)
-        return Nuclei(labels, self.image.pixel_size, self.state.confidence, self.state.all_classes)
+        return Nuclei(
+            labels,
+            self.image.pixel_size,
+            self.state.confidence,
+            self.state.all_classes,
+            self.state.guessed,
+        )
 
 
 def save_project(path: str | os.PathLike[str], project: Project) -> None:
@@ -107,6 +113,12 @@ def _reference(image: Image, project_path: Path) -> dict[str, Any]:
 def image_name(path: Path) -> str:
     with open_archive(path, "a project", "project.json") as archive:
         return str(parse_document(archive.read("project.json"), VERSION)["image"]["name"])
+
+
+def is_made_on(path: Path, image_path: Path) -> bool:
+    with open_archive(path, "a project", "project.json") as archive:
+        stated = parse_document(archive.read("project.json"), VERSION)["image"].get("fingerprint")
+    return stated in (None, fingerprint(image_path))
 
 
 def open_project(path: str | os.PathLike[str], image: Image | None = None) -> Project:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
+from unicodedata import normalize
 
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image
@@ -51,7 +52,9 @@ def read_cases(path: Path) -> list[Case]:
 
 
 def _folder_patient(within_class: Path) -> str | None:
-    return within_class.parts[0] if len(within_class.parts) > 1 else None
+    """A recognised name goes first: BreakHis's own folders are kinds of tumour, not patients."""
+    folder = within_class.parts[0] if len(within_class.parts) > 1 else None
+    return patient_in_name(within_class.name) or folder
 
 
 def _cases_in_table(path: Path) -> list[Case]:
@@ -63,15 +66,23 @@ def _cases_in_table(path: Path) -> list[Case]:
         image = _locate(path.parent, row["image"])
         if image is None:
             raise HistonucleiError(f"{path}: line {line} names {row['image']}, which is missing.")
-        cases.append(Case(image, row["class"], row.get("patient") or None))
+        cases.append(Case(image, row["class"], _patient_cell(row.get("patient", ""))))
     return cases
+
+
+def _patient_cell(text: str) -> str | None:
+    """What spreadsheets and R write for a missing value is no patient, and 12.0 is patient 12."""
+    is_missing = re.fullmatch(r"|-|\?|n/?a|nan|null|none|unknown|#.*[!?a]", text, re.IGNORECASE)
+    return None if is_missing else re.sub(r"^(\d+)[.,]0+$", r"\1", text)
 
 
 def _locate(folder: Path, written: str) -> Path | None:
     """The file as written, or, for a path from another computer, the longest ending that exists."""
     parts = PureWindowsPath(written).parts
     endings = [Path(written), *(Path(*parts[start:]) for start in range(len(parts)))]
-    return next((folder / ending for ending in endings if (folder / ending).exists()), None)
+    # macOS and other systems spell accents in file names differently.
+    paths = (folder / normalize(form, str(ending)) for ending in endings for form in ("NFC", "NFD"))
+    return next((path for path in paths if path.exists()), None)
 
 
 def tidy_cases(
@@ -101,7 +112,7 @@ def tidy_cases(
 
 
 def _key(text: str) -> str:
-    return " ".join(text.casefold().split())
+    return " ".join(normalize("NFKC", text).casefold().split())
 
 
 def _patient(case: Case, pattern: str | None) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,12 @@ from sklearn.preprocessing import StandardScaler
 
 from napari_histonuclei.classification.evaluation import cross_validate, feature_weights
 from napari_histonuclei.classification.export import export_pipeline
-from napari_histonuclei.classification.images.dataset import patient_in_name
 from napari_histonuclei.classification.learner import Learner
 from napari_histonuclei.classification.model import Description, Model, Trained, score_of, unscored
 from napari_histonuclei.classification.nuclei.features import ACTIVATION_NAMES
 from napari_histonuclei.classification.predictor import Predictor
 from napari_histonuclei.classification.settings import NucleusTraining
-from napari_histonuclei.classification.splits import at_most, split_points
+from napari_histonuclei.classification.splits import at_most, group_images, split_points
 from napari_histonuclei.classification.tuning import tune
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.pixel_size import PixelSize
@@ -33,7 +33,7 @@ class LabelledNuclei:
     """The nuclei of one image that have a class. `features` are measurements, then activations."""
 
     title: str
-    name: str
+    identity: str
     ids: np.ndarray
     points: np.ndarray
     features: np.ndarray
@@ -75,12 +75,11 @@ def train_on_nuclei(
     )
     images = np.repeat(np.arange(len(sets)), [len(s.ids) for s in sets])
     ids = np.concatenate([s.ids for s in sets])
-    patients = np.unique(
-        [patient_in_name(s.name) or f"{n} {s.title}" for n, s in enumerate(sets)],
-        return_inverse=True,
-    )[1]
+    firsts, patients = group_images([s.identity for s in sets], [Path(s.title).name for s in sets])
     split = (
-        split_points(y, patients[images], images, points, RADIUS_UM / scale.um) if scored else None
+        split_points(y, patients[images], firsts[images], points, RADIUS_UM / scale.um)
+        if scored
+        else None
     )
 
     def fit(rows: np.ndarray, step: Progress) -> bytes:

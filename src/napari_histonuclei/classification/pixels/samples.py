@@ -52,6 +52,7 @@ class Samples:
     images: np.ndarray
     points: np.ndarray
     is_even: np.ndarray
+    identities: list[str]  # of each example's image
 
 
 def class_areas(examples: Sequence[LabelledImage], count: int) -> np.ndarray:
@@ -75,8 +76,11 @@ def draw_samples(
     even_rate = even / areas.sum()
     rates = np.append(0, np.maximum(per_class / np.maximum(areas, 1), even_rate) * (areas > 0))
 
+    identities: list[str] = []
+
     def draw(number: int, example: LabelledImage) -> Iterator[tuple[np.ndarray, ...]]:
         image = example.open()
+        identities.append(image.identity)
         for tile in tiles_of(features, image.shape):
             if not example.labels.copy(tile).chunks:
                 continue
@@ -97,4 +101,5 @@ def draw_samples(
     parts = [
         part for n, example in enumerate(tracked(examples, progress)) for part in draw(n, example)
     ]
-    return Samples(*map(np.concatenate, zip(*parts, strict=True)))
+    values, y, images, points, is_even = map(np.concatenate, zip(*parts, strict=True))
+    return Samples(values, y, images, points, is_even, identities)

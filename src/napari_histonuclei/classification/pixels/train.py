@@ -14,7 +14,6 @@ from napari_histonuclei.classification.evaluation import (
     feature_weights,
     headline,
 )
-from napari_histonuclei.classification.images.dataset import patient_in_name
 from napari_histonuclei.classification.model import Description, Model, Trained, score_of, unscored
 from napari_histonuclei.classification.pixels.features import (
     PixelFeatures,
@@ -138,13 +137,11 @@ def prepare_training(
     samples = draw_samples(examples, areas, features, settings.seed, progress, *amounts)
     # How much the user painted of each class says nothing of how common it is.
     shares = areas[areas > 0] ** (PRIOR if all(example.is_dense for example in examples) else 0)
-    names = [
-        patient_in_name(Path(e.title).name) or f"{n} {e.title}" for n, e in enumerate(examples)
-    ]
-    patients = np.unique(names, return_inverse=True)[1][samples.images]
+    firsts, patients = group_images(samples.identities, [Path(e.title).name for e in examples])
+    patients = patients[samples.images]
     split = Split([], patients, "not asked for.")
     if scored:
-        split = split_points(samples.y, patients, samples.images, samples.points, GAP, 4)
+        split = split_points(samples.y, patients, firsts[samples.images], samples.points, GAP, 4)
     quotas = (ROWS if scored else LIVE_ROWS) * shares / shares.sum()
     return Training(settings, features, samples, present, areas, quotas, split)
 

@@ -1,7 +1,7 @@
 """The Batch dock."""
 
+import threading
 from collections.abc import Iterator
-from dataclasses import replace
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,10 @@ from napari_histonuclei.plugin.task import Task
 from napari_histonuclei.plugin.widgets import dialogs
 from napari_histonuclei.plugin.widgets.dock import ERROR_COLOUR, Dock
 from napari_histonuclei.plugin.widgets.forms import parse_pixel_size
-from napari_histonuclei.plugin.widgets.layout import fill, form_layout, heading, row
+from napari_histonuclei.plugin.widgets.layout import choice, fill, form_layout, heading, row
 from napari_histonuclei.project.project import save_project
+
+EVERYWHERE = "every tissue class"
 
 
 class BatchDock(Dock):
@@ -45,8 +47,12 @@ class BatchDock(Dock):
         self.command.setFixedHeight(64)
         self.outcomes: list[Outcome] = []
         self.reviewing = Task(self)
-        self.watch(self.reviewing)
-        self._saving_revision = 0
+        self.updating = Task(self, queued=True)
+        self._folder_lock = threading.Lock()  # one run at a time writes the ledger and the summary
+        self._saved_revision = 0
+        self.within = choice(EVERYWHERE)
+        for task in (self.reviewing, self.updating):
+            self.watch(task)
         self._ran: tuple[Path, Plan] | None = None
         self._open: tuple[Session, Outcome, Path, Plan] | None = None
         hints = (
@@ -79,6 +85,7 @@ class BatchDock(Dock):
             ),
             self.outline,
             *self.models.values(),
+            form_layout(Outline_in=self.within),
             self.geojson,
             self.button("Run", self.run, "With the present settings. Finished images are skipped."),
             self.command,
@@ -92,6 +99,7 @@ class BatchDock(Dock):
         )
         for box in (self.outline, self.geojson, *self.models.values()):
             box.toggled.connect(self._show_command)
+        self.within.currentTextChanged.connect(self._show_command)
         self.results.currentRowChanged.connect(
             lambda number: self.attempt(lambda: self.review(number))
         )
@@ -107,9 +115,11 @@ class BatchDock(Dock):
         models = [self.workspace.models[path.stem] for path in plan.model_paths]
 
         def job(progress: Progress) -> Iterator[Outcome]:
-            for model, path in zip(models, plan.model_paths, strict=True):
-                model.save(path)
-            yield from run_batch([folder], out, plan, progress=progress)
+            self.saving.wait()
+            with self._folder_lock:
+                for model, path in zip(models, plan.model_paths, strict=True):
+                    model.save(path)
+                yield from run_batch([folder], out, plan, progress=progress)
 
         def done() -> None:
             failed = sum(outcome.status == "failed" for outcome in self.outcomes)
@@ -118,7 +128,9 @@ class BatchDock(Dock):
                 f"The figures are in {out / 'summary.csv'}."
             )
 
-        self.save_corrections()
+        self._close_result(update=False)  # this run takes its corrections in
+        self.updating.cancel()
+        self.reviewing.cancel()
         self.outcomes, self._ran = [], (out, plan)
         self.results.clear()
         self.task.start("Working", job, self._list, done)
@@ -139,7 +151,8 @@ class BatchDock(Dock):
         if outcome.status == "failed":
             raise HistonucleiError(outcome.message)
         self.say("")
-        self.save_corrections()
+        if self._open and self._open[1].name == outcome.name:
+            self.save_corrections()
 
         def job(_: Progress) -> Any:
             self.saving.wait()  # it may be saving this very image
@@ -147,9 +160,7 @@ class BatchDock(Dock):
 
         def show(result: Any) -> None:
             project, tissue = result
-            self.save_corrections()
-            if self._open and self._open[0] in self.workspace.sessions:
-                self.workspace.close_session(self._open[0])
+            self._close_result(update=True)
             session = self.workspace.open_project(project, self.workspace.settings)
             session.project_path = project_path(out, outcome)
             if tissue is not None:
@@ -162,30 +173,45 @@ class BatchDock(Dock):
                     opacity=0.3,
                     colormap=class_colormap(),
                 )
-            self._open, self._saving_revision = (session, outcome, out, plan), 0
+            self._open, self._saved_revision = (session, outcome, out, plan), 0
 
         self.reviewing.start("Opening", job, show)
 
-    def save_corrections(self) -> None:
+    def save_corrections(self, update: bool = True) -> None:
         """Keep them as a project beside the results, and bring that image's results up to date."""
         if not self._open or self._open[0] not in self.workspace.sessions:
             return
         session, outcome, out, plan = self._open
         project, revision = session.to_project(), session.autosaver.revision
-        if revision in (session.autosaver.saved_revision, self._saving_revision):
+        if revision == self._saved_revision:
             return
-        self._saving_revision = revision
 
-        def job(progress: Progress) -> Iterator[Outcome]:
-            save_project(project_path(out, outcome), project)
-            self.task.wait()  # the running batch writes the same summary
-            yield from run_batch([outcome.image], out, plan, progress=progress)
+        def refresh(progress: Progress) -> list[Outcome]:
+            with self._folder_lock:
+                progress(0)
+                return list(
+                    run_batch([outcome.image], out, plan, progress=progress, as_corrected=True)
+                )
 
-        def updated(result: Outcome) -> None:
+        def saved() -> None:
             session.autosaver.mark_saved(revision)
-            self._list(replace(result, message=f"{result.message}, corrected"))
+            if self._open and self._open[0] is session:
+                self._saved_revision = revision
+            if update and self._ran and self._ran[1] is plan:
+                self.updating.start(
+                    "Updating", refresh, lambda done: self._list(done[0], ", corrected")
+                )
 
-        self.saving.start("Saving corrections", job, updated)
+        self.saving.start(
+            "Saving", lambda _: save_project(project_path(out, outcome), project), on_done=saved
+        )
+
+    def _close_result(self, update: bool) -> None:
+        """If its project cannot be saved, the autosave still has the corrections."""
+        self.save_corrections(update)
+        if self._open and self._open[0] in self.workspace.sessions:
+            self.workspace.close_session(self._open[0])
+        self._open = None
 
     def _plan(self) -> tuple[Path, Path, Plan]:
         if not self.images.text().strip():
@@ -201,20 +227,22 @@ class BatchDock(Dock):
             size.um if size else None,
             Path(self.regions.text().strip()).expanduser() if self.regions.text().strip() else None,
             model_paths=tuple(out / f"{kind}{MODEL_SUFFIX}" for kind in kinds),
+            within=(self.within.currentText(),)
+            if "pixels" in kinds and self.within.currentIndex() > 0
+            else (),
             always_outline=self.outline.isChecked() or len(kinds) > 1,
             geojson=self.geojson.isChecked(),
         )
         return folder, out, plan
 
-    def _list(self, outcome: Outcome) -> None:
+    def _list(self, outcome: Outcome, remark: str = "") -> None:
         names = [known.name for known in self.outcomes]
         if outcome.name not in names:
             self.outcomes.append(outcome)
             self.results.addItem("")
         item = self.results.item([*names, outcome.name].index(outcome.name))
-        item.setText(
-            f"{outcome.name}: {'failed' if outcome.status == 'failed' else outcome.message or 'done'}"
-        )
+        result = "failed" if outcome.status == "failed" else (outcome.message or "done") + remark
+        item.setText(f"{outcome.name}: {result}")
         item.setToolTip(escape(outcome.message))
         if outcome.status == "failed":
             item.setForeground(QColor(ERROR_COLOUR))
@@ -225,6 +253,11 @@ class BatchDock(Dock):
             if is_there and not box.isEnabled():  # newly trained or loaded
                 box.setChecked(True)
             box.setEnabled(is_there)
+        tissue, chosen = self.workspace.models.get("pixels"), self.within.currentText()
+        self.within.clear()
+        self.within.addItems([EVERYWHERE, *(tissue.about.classes if tissue else ())])
+        self.within.setCurrentText(chosen)
+        self.within.setEnabled(tissue is not None)
         self._show_command()
 
     def _show_command(self) -> None:

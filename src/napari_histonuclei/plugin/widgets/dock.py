@@ -6,10 +6,10 @@ from typing import Any
 from qtpy.QtCore import QEvent, QSize, Qt
 from qtpy.QtWidgets import QDockWidget, QFrame, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
-from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.errors import HistonucleiError, describe
 from napari_histonuclei.plugin.layers import is_image, is_labels
 from napari_histonuclei.plugin.session import Session
-from napari_histonuclei.plugin.task import Task, describe
+from napari_histonuclei.plugin.task import Task
 from napari_histonuclei.plugin.widgets.layout import choice, fill, form_layout, note, panel
 from napari_histonuclei.plugin.widgets.task_bar import TaskBar
 from napari_histonuclei.plugin.workspace import workspace_of
