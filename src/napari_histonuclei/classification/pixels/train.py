@@ -36,7 +36,7 @@ from napari_histonuclei.classification.pixels.samples import (
 )
 from napari_histonuclei.classification.predictor import Predictor
 from napari_histonuclei.classification.settings import PixelTraining
-from napari_histonuclei.classification.splits import Split, split_points
+from napari_histonuclei.classification.splits import Split, group_images, split_points
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.progress import Progress, portion, silent
 from napari_histonuclei.core.window import Window

@@ -23,10 +23,10 @@ class BoundarySettings(SettingsModel):
         2.0, "CORF reach", "How far along an edge the sub-units lie.", unit="µm", ge=0.8, le=3
     )
     corf_threshold: float = setting(
-        0.34, "CORF threshold", "An edge is kept if it somewhere reaches this.", ge=0.01, le=0.5
+        0.2, "CORF threshold", "An edge is kept if it somewhere reaches this.", ge=0.01, le=0.5
     )
     facing_degrees: float = setting(
-        99.0,
+        60.0,
         "Facing within",
         "An edge turned farther than this from the nucleus's centre is dropped.",
         unit="°",
@@ -34,7 +34,7 @@ class BoundarySettings(SettingsModel):
         le=180,
     )
     corf_weight: float = setting(
-        0.87, "CORF weight", "How strongly CORF edges draw the boundary.", ge=0, le=3
+        1.5, "CORF weight", "How strongly CORF edges draw the boundary.", ge=0, le=3
     )
     gradient_weight: float = setting(
         2.4, "Gradient weight", "How strongly the gradient draws it across gaps.", ge=0, le=3
