@@ -23,6 +23,25 @@ def test_a_pyramid_opens_lazily(tissue, tmp_path, monkeypatch):
     assert np.array_equal(slide.levels[0][5::7, 3::7, 1], rgb[5::7, 3::7, 1])
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"photometric": "rgb", "planarconfig": "separate"},
+        {"photometric": "minisblack", "metadata": {"axes": "CYX"}},
+    ],
+    ids=["planes", "pages"],
+)
+def test_tiled_channels_stored_apart(options, tissue, tmp_path, monkeypatch):
+    treat_as_slides(monkeypatch)
+    rgb = tissue.image.read()
+    tifffile.imwrite(
+        path := tmp_path / "a.ome.tif", np.moveaxis(rgb, -1, 0), tile=(64, 96), **options
+    )
+    slide = hn.open_image(path)
+    assert not isinstance(slide.levels[0], np.ndarray)
+    assert np.array_equal(slide.read(), rgb)
+
+
 def test_a_corrupt_tile_names_the_slide(tissue, tmp_path, monkeypatch):
     treat_as_slides(monkeypatch)
     path = write_pyramid(tmp_path / "slide.tif", tissue.image.read())

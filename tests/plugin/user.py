@@ -54,7 +54,7 @@ class User:
             )
 
         self.qtbot.wait(5)
-        self.qtbot.waitUntil(is_idle, timeout=180_000)
+        self.qtbot.waitUntil(is_idle, timeout=90_000)
 
     def press(self, dock, text, choosing=None, wait=True):
         """Press a button. `choosing` is the answer to the file dialog that it opens."""

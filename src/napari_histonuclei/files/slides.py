@@ -1,5 +1,6 @@
-"""Slides, opened lazily: vendors' formats through OpenSlide, tiled TIFF and OME-Zarr through zarr."""
+"""Slides, opened lazily: vendors' formats through OpenSlide, and tiled TIFF and OME-Zarr."""
 
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -15,7 +16,13 @@ from napari_histonuclei.core.errors import HistonucleiError, reading
 from napari_histonuclei.core.image import SLIDE_PIXELS, Image
 from napari_histonuclei.core.pixel_size import PixelSize, pixel_size_from_file
 from napari_histonuclei.core.window import Window
-from napari_histonuclei.files.tiff import MICRONS_PER_UNIT, main_series, tiff_pixel_size
+from napari_histonuclei.files.tiff import (
+    MICRONS_PER_UNIT,
+    main_series,
+    plane_shape,
+    read_tiles,
+    tiff_pixel_size,
+)
 
 BLOCK = 4096  # a thinned-out read takes blocks of this side, so it never holds the full resolution
 
@@ -128,19 +135,14 @@ def _open_tiled_tiff(path: Path) -> Opened:
         is_large = page.imagelength * page.imagewidth > SLIDE_PIXELS / 4
         if not (page.is_tiled and is_plain and is_large):
             return [], None
-        import zarr
-
         stack.pop_all()  # the levels go on reading from it
-        arrays = [
-            zarr.open(series.aszarr(level=level, fillvalue=_white(series.dtype)), mode="r")
-            for level in range(len(series.levels))
+        lock = threading.Lock()
+        sources = [
+            Source(plane_shape(level), level.dtype, partial(read_tiles, list(level.pages), lock))
+            for level in series.levels
+            if level.keyframe.is_tiled
         ]
-        axes = series.axes.lower().replace("s", "c")
-        return [_zarr_source(array, axes) for array in arrays], tiff_pixel_size(tiff)
-
-
-def _white(dtype: np.dtype) -> int:
-    return np.iinfo(dtype).max if dtype.kind in "ui" else 1
+        return sources, tiff_pixel_size(tiff)
 
 
 def ome_zarr_levels(path: Path) -> tuple[list[Any], str, PixelSize | None]:

@@ -1,6 +1,8 @@
 """The pixels and pixel size of TIFF and OME-TIFF files."""
 
 import re
+import threading
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from napari_histonuclei.core.colour import white_level
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import check_shape
 from napari_histonuclei.core.pixel_size import PixelSize, pixel_size_from_file
+from napari_histonuclei.core.window import Window
 
 MICRONS_PER_UNIT = {
     **dict.fromkeys(("µm", "μm", "um", "micron", "microns", "micrometer", "\\u00b5m"), 1.0),
@@ -30,8 +33,7 @@ def read_tiff(path: Path, indices: bool) -> tuple[np.ndarray, PixelSize | None]:
         series = main_series(tiff)
         check_shape(plane_shape(series))
         page = series.keyframe
-        pixels = series.asarray().reshape(series.get_shape(False))
-        pixels = pixels.transpose(plane_order(series)).reshape(plane_shape(series))
+        pixels = series.asarray().transpose(plane_order(series)).reshape(plane_shape(series))
         if page.photometric == tifffile.PHOTOMETRIC.PALETTE and not indices:
             pixels = page.colormap.T[pixels]
         elif page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and not indices:
@@ -49,9 +51,9 @@ def main_series(tiff: tifffile.TiffFile) -> Any:
     if not tiff.series:
         raise HistonucleiError("it holds no image; it may be damaged or cut off.")
     series = max(tiff.series, key=lambda series: series.size)
-    sizes = series.sizes
-    planes = series.size // (sizes.get("height", 1) * sizes.get("width", 1))
-    channels = sizes.get("channel", 1) * sizes.get("sample", 1)
+    sizes = dict(zip(series.axes, series.shape, strict=True))
+    planes = series.size // (sizes.get("Y", 1) * sizes.get("X", 1))
+    channels = sizes.get("C", 1) * sizes.get("S", 1)
     alike = sum(other.shape == series.shape for other in tiff.series)
     if planes > channels or alike > 1:
         raise HistonucleiError(
@@ -74,14 +76,40 @@ def main_series(tiff: tifffile.TiffFile) -> Any:
 
 def plane_order(series: Any) -> list[int]:
     """The order of a series' axes that puts rows and columns first."""
-    axes = series.get_axes(False)
+    axes = series.axes
     return sorted(range(len(axes)), key=lambda axis: axes[axis] not in "YX")
 
 
 def plane_shape(series: Any) -> tuple[int, ...]:
-    height, width, *others = (series.get_shape(False)[axis] for axis in plane_order(series))
-    channels = int(np.prod(others))
+    sizes = dict(zip(series.axes, series.shape, strict=True))
+    height, width = sizes.get("Y", 1), sizes.get("X", 1)
+    channels = series.size // (height * width)
     return (height, width) if channels == 1 else (height, width, channels)
+
+
+def read_tiles(pages: list[Any], lock: threading.Lock, window: Window) -> np.ndarray:
+    """A window of a tiled plane whose channels are samples, separate planes or pages."""
+    key = pages[0].keyframe
+    planes, _, height, width, samples = key.shaped
+    down, across = -(-height // key.tilelength), -(-width // key.tilewidth)
+    white = (
+        np.iinfo(key.dtype).max if key.dtype.kind in "ui" else 1
+    )  # for tiles that were never scanned
+    pixels = np.full((*window.shape, len(pages) * planes, samples), white, key.dtype)
+    rows = range(window.top // key.tilelength, -(-window.bottom // key.tilelength))
+    columns = range(window.left // key.tilewidth, -(-window.right // key.tilewidth))
+    for channel, row, column in product(range(len(pages) * planes), rows, columns):
+        page, index = pages[channel // planes], (channel % planes * down + row) * across + column
+        if page.databytecounts[index]:
+            with lock:
+                page.parent.filehandle.seek(page.dataoffsets[index])
+                packed = page.parent.filehandle.read(page.databytecounts[index])
+            tile = key.decode(packed, index, jpegtables=page.jpegtables)[0][0]
+            place = Window.whole(tile.shape).moved((row * key.tilelength, column * key.tilewidth))
+            part = place.overlap(window)
+            pixels[(*part.within(window).slices, channel)] = tile[part.within(place).slices]
+    pixels = pixels.reshape(*window.shape, -1)
+    return pixels[..., 0] if pixels.shape[2] == 1 else pixels
 
 
 def read_tiff_pixel_size(path: Path) -> PixelSize | None:

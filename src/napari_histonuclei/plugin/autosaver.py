@@ -1,6 +1,7 @@
 """Writes a session's unsaved work aside every few seconds, and finds what a crash left behind."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from qtpy.QtCore import QLockFile, QObject, QTimer, Signal
@@ -27,13 +28,14 @@ class Autosaver(QObject):
     """`snapshot` gives the project, or None if it holds nothing that the user made."""
 
     failed = Signal(str)
+    cleared = Signal()
 
     def __init__(self, owner: QObject, snapshot: Callable[[], Project | None]) -> None:
         super().__init__(owner)
         self._snapshot = snapshot
         self.path = new_autosave_path()
         self._lock = _lock(self.path)
-        self.revision = self.saved_revision = self._autosaved_revision = 0
+        self.revision = self._autosaved_revision = 0
         self._task = Task(self)
         self._task.failed.connect(self.failed)
         self._timer = QTimer(self)
@@ -45,10 +47,12 @@ class Autosaver(QObject):
 
     def mark_saved(self, revision: int) -> None:
         """The user has saved the work as it stood at this revision."""
-        self.saved_revision = revision
         if revision == self.revision:
             self._autosaved_revision = revision
-            self._task.start("Tidying", lambda _: self.path.unlink(missing_ok=True))
+            self._task.wait()
+            with suppress(OSError):
+                self.path.unlink()
+                self.cleared.emit()
 
     def take_over(self, path: Path) -> None:
         """Go on with an autosave that was restored."""

@@ -191,7 +191,7 @@ class Session(QObject):
         for task in self.findChildren(Task):
             task.cancel()
         for timer in self.findChildren(QTimer):
-            timer.blockSignals(True)
+            timer.blockSignals(timer.isSingleShot())
         for view in (self.view, self.scribbles_view):
             view.release()
         self.work.listeners.clear()

@@ -132,6 +132,7 @@ class Workspace(QObject):
     def _start(self, base: Layer, image_layer: Any, project: Project) -> Session:
         session = Session(self, base, image_layer, project)
         session.autosaver.failed.connect(self.failed)
+        session.autosaver.cleared.connect(self._on_layers)  # the docks may be offering it back
         self.sessions.append(session)
         return session
 
