@@ -79,7 +79,10 @@ def mean_aji(pairs, outline):
 
 
 def click_overlaps(pairs):
-    """IoU after a click at the middle of each unmatched true nucleus whose middle is still free."""
+    """IoU after a click at the middle of each unmatched true nucleus whose middle is still free.
+
+    Each comes with the share of that nucleus that other outlines had already taken.
+    """
     overlaps = []
     for rgb, truth in pairs:
         nuclei = hn.segment(rgb)
@@ -92,8 +95,9 @@ def click_overlaps(pairs):
                     as_image(rgb), nuclei.pixel_size.um, np.array(place), nuclei.labels
                 )
                 shared = (truth[window.slices][mask] == true.ids[index]).sum()
-                overlaps.append(shared / (true.areas[index] + mask.sum() - shared))
-    return overlaps
+                taken = comparison.shared[comparison.true_index == index].sum() / true.areas[index]
+                overlaps.append((shared / (true.areas[index] + mask.sum() - shared), taken))
+    return np.transpose(overlaps)
 
 
 if __name__ == "__main__":
@@ -108,8 +112,9 @@ if __name__ == "__main__":
     report("scikit-image recipe", test, peers.watershed)
     if histomicstk := peers.histomicstk():
         report("HistomicsTK", test, histomicstk)
-    overlaps = click_overlaps(test)
-    show(f"median IoU of {len(overlaps)} clicks", float(np.median(overlaps)))
+    overlaps, taken = click_overlaps(test)
+    for title, some in (("unmatched", overlaps), ("under a quarter taken", overlaps[taken < 0.25])):
+        show(f"median IoU of {len(some)} clicks, {title}", float(np.median(some)))
 
     show("AJI", "stages", "scikit-image recipe")
     for name in ("tnbc", "consep-train"):

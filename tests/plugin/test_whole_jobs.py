@@ -44,7 +44,7 @@ def test_count_tumour_and_immune_nuclei_on_a_slide(window, tmp_path, monkeypatch
     tab = window.dock("Classify").nuclei
     for name in ("tumour", "immune", "stromal"):
         window.type(tab.classes.new_name, name)
-        for label in [label for label, own in tissue.nuclei.classes.items() if own == name][:4]:
+        for label in [label for label, own in tissue.nuclei.classes.items() if own == name][:6]:
             go_to(truth[label])
             window.click(session.base, truth[label])
     assert not window.viewer.layers["nucleus density"].visible

@@ -10,6 +10,7 @@ from napari_histonuclei.segmentation.grid import Grid
 from napari_histonuclei.segmentation.patches import patch_windows
 
 USUAL_UM = 0.25
+SCANNERS_UM = (0.25, 0.5)  # an estimate near 40x or 20x most likely is that
 PROBE_UM = 0.375  # the network judges scale best near this pixel size
 PATCH = 128  # working pixels
 CLOSE_ENOUGH = np.log(1.25)
@@ -41,4 +42,5 @@ def estimate_pixel_size(image: Image, network: Network, guess: float = USUAL_UM)
             break
         if abs(np.log(min(1, guess / PROBE_UM) / grid.zoom)) < CLOSE_ENOUGH and guess == best:
             break
-    return PixelSize(best, "estimate")
+    usual = (um for um in SCANNERS_UM if abs(np.log(best / um)) < CLOSE_ENOUGH)
+    return PixelSize(next(usual, best), "estimate")

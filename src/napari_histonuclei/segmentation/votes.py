@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 FAINTEST = 0.2  # the lowest probability of nucleus at which a pixel still votes
-VOTE_BLUR = 1.0  # in pixels of the maps, as are the next two
+VOTE_BLUR = 0.85  # in pixels of the maps, as are the next two
 PEAK_SPACING = 5
-FARTHEST_VOTE = 6.0
+FARTHEST_VOTE = 5.0
 FEWEST_VOTES = 0.15
-EDGE = 0.5  # an outline follows this probability,
-FAINT_EDGE = 0.7  # or this share of its nucleus's highest, where that is lower
+EDGE = 0.55  # an outline follows this probability,
+FAINT_EDGE = 0.6  # or this share of its nucleus's highest, where that is lower
 
 
 def decode(maps: np.ndarray, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
@@ -21,6 +21,10 @@ def decode(maps: np.ndarray, shape: tuple[int, int]) -> tuple[np.ndarray, np.nda
     height, width = logit.shape
     votes = cv2.merge(
         [dx + np.arange(width, dtype="f4"), dy + np.arange(height, dtype="f4")[:, None]]
+    )
+    # The offset where a vote lands corrects it, which draws a large nucleus's votes together.
+    votes += cv2.remap(
+        cv2.merge([dx, dy]), votes, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
     )
     voters = np.flatnonzero(logit > _logit(FAINTEST))
     probability, inner = _sigmoid(logit.take(voters)), _sigmoid(interior.take(voters))

@@ -31,7 +31,7 @@ PAPER_PER_IMAGE = (
 )
 PAPER_COLUMNS = PAPER_PER_NUCLEUS + len(PAPER_PER_IMAGE)
 # In the default recipe, by the first word of a feature's name. Chosen on held-out patients.
-WEIGHTS = {"mean": 1.0, "image": 1.0, "spread": 0.4, "network": 0.15}
+WEIGHTS = {"mean": 1.0, "image": 1.0, "spread": 0.2, "network": 0.1}
 
 
 def image_features(rgb: np.ndarray, scale_um: float, recipe: str, network: Network) -> Arrays:

@@ -20,7 +20,7 @@ from napari_histonuclei.classification.tuning import tune
 from napari_histonuclei.core.progress import Progress
 
 OPTIONS = {
-    ("default", "svm"): {"kernel": "linear", "C": 3.0},
+    ("default", "svm"): {"kernel": "linear", "C": 1.0},
     ("default", "mlp"): {
         "hidden_layer_sizes": (32,),
         "solver": "lbfgs",
