@@ -59,7 +59,7 @@ class PixelTraining(SettingsModel):
         "The default uses the network's activations and multiscale filters. GA-PCA-DT is the paper's.",
     )
     classifier: Literal["auto", "linear", "mlp", "tree", "forest", "extra-trees"] = setting(
-        "auto", "Classifier", "Auto is an MLP for the default recipe, and a tree for GA-PCA-DT."
+        "auto", "Classifier", "Auto is linear for the default recipe, and a tree for GA-PCA-DT."
     )
     search: Literal["small", "large"] = setting(
         "small", "Genetic search", "Small is 10 genomes for 5 generations; large is 50 for 20."

@@ -12,6 +12,7 @@ from napari_histonuclei.segmentation.patches import patch_windows
 USUAL_UM = 0.25
 SCANNERS_UM = (0.25, 0.5)  # an estimate near 40x or 20x most likely is that
 PROBE_UM = 0.375  # the network judges scale best near this pixel size
+TYPICAL_UM, SMALLEST_TYPICAL_UM = 6.0, 4.3  # the diameter of a tissue's typical nucleus
 PATCH = 128  # working pixels
 CLOSE_ENOUGH = np.log(1.25)
 LEAST_EVIDENCE = 0.6  # about one small nucleus
@@ -35,7 +36,12 @@ def estimate_pixel_size(image: Image, network: Network, guess: float = USUAL_UM)
         weights = cv2.resize(nuclear, log_size.shape[::-1], interpolation=cv2.INTER_AREA)
         if weights.sum() >= LEAST_EVIDENCE:
             seen = np.exp(np.average(log_size, weights=weights)) * grid.zoom
-            best = guess = float(np.interp(seen, ANSWERS_UM, TRUTHS_UM))
+            best = float(np.interp(seen, ANSWERS_UM, TRUTHS_UM))
+            # A blurred image passes for a magnified one, until its nuclei prove impossibly small.
+            diameter = _typical_diameter(logit > 0) * 2 / grid.zoom
+            if diameter * best < SMALLEST_TYPICAL_UM:
+                best = min(TYPICAL_UM / diameter, TRUTHS_UM[-1])
+            guess = best
         elif grid.zoom < 1 and guess == best:  # the nuclei may have been shrunk to nothing
             guess = PROBE_UM
         else:
@@ -44,3 +50,9 @@ def estimate_pixel_size(image: Image, network: Network, guess: float = USUAL_UM)
             break
     usual = (um for um in SCANNERS_UM if abs(np.log(best / um)) < CLOSE_ENOUGH)
     return PixelSize(next(usual, best), "estimate")
+
+
+def _typical_diameter(mask: np.ndarray) -> float:
+    """Of the patch that the middle pixel lies in, ranked by size, so that specks count for little."""
+    areas = np.sort(cv2.connectedComponentsWithStats(mask.view(np.uint8))[2][1:, cv2.CC_STAT_AREA])
+    return float(2 * np.sqrt(areas[np.searchsorted(areas.cumsum(), areas.sum() / 2)] / np.pi))

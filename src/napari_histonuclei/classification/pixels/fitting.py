@@ -19,13 +19,13 @@ from napari_histonuclei.core.progress import Progress, portion
 
 _FOREST = {"n_estimators": 30, "min_samples_leaf": 5, "max_depth": 14}
 OPTIONS: dict[str, dict[str, Any]] = {
-    "linear": {"C": 0.001, "max_iter": 40},
-    "mlp": {"hidden_layer_sizes": (64,), "alpha": 1.0, "max_iter": 6},
+    "linear": {"max_iter": 40},
+    "mlp": {"hidden_layer_sizes": (64,), "alpha": 5.0, "max_iter": 6},
     "tree": {"max_depth": 8, "min_samples_leaf": 20},
     "forest": _FOREST,
     "extra-trees": _FOREST,
 }
-FEW_ROWS_MLP = {"hidden_layer_sizes": (32,), "batch_size": 100}
+LINEAR_C = 5  # over the number of rows, so that the penalty weighs the same with few or many
 COMPONENT_CHOICES = (2, 4, 8, 12, 16, 24)
 Search = dict[str, Any]  # fitness by generation, the features chosen, the variance explained
 
@@ -43,7 +43,7 @@ class Fitted:
 
 
 def classifier_of(settings: PixelTraining) -> str:
-    automatic = "mlp" if settings.recipe == "default" else "tree"
+    automatic = "linear" if settings.recipe == "default" else "tree"
     return automatic if settings.classifier == "auto" else settings.classifier
 
 
@@ -54,7 +54,7 @@ def fit_plainly(
     scaler = StandardScaler().fit(features[:, columns])
     # A channel that is silent under a few strokes must not be blown up when it fires elsewhere.
     scaler.scale_ = np.maximum(scaler.scale_, 0.02)
-    options = OPTIONS[kind] | (FEW_ROWS_MLP if kind == "mlp" and len(y) < 3000 else {})
+    options = OPTIONS[kind] | ({"C": LINEAR_C / len(y)} if kind == "linear" else {})
     learner = Learner(kind, options, 0, seed).fit(scaler.transform(features[:, columns]), y)
     return Fitted(export_pipeline(make_pipeline(scaler, learner)), columns)
 
