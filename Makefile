@@ -1,24 +1,26 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+QT ?= pyqt6
+BIN := $(VENV)/bin
 # On Linux with no display, the tests of the docks get a virtual one if Xvfb is installed.
 XVFB := $(if $(DISPLAY)$(WAYLAND_DISPLAY),,$(if $(shell command -v xvfb-run),xvfb-run -a -s "-screen 0 1500x950x24"))
 
 .PHONY: demo test lint
 
-demo: .venv/installed
+demo: $(VENV)/installed
 	$(BIN)/histonuclei demo
 
-test: .venv/installed
+test: $(VENV)/installed
 	$(XVFB) $(BIN)/pytest
 
-lint: .venv/installed
+lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/npe2 validate napari-histonuclei
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[gui,test,lint]"
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".[test,lint]" "napari[$(QT)]"
 	touch $@

@@ -134,7 +134,7 @@ def test_paint_tissue_train_ga_pca_dt_and_run_a_batch(
 
     tab.form.editors["recipe"].setCurrentText("ga-pca-dt")
     window.press(tab, "Train and score")
-    assert "components explain" in tab.search_note.text()
+    assert "components explain" in tab.search.note.text()
     assert "spatial blocks" in tab.report_view.toPlainText()
     window.press(tab, "Show filter")
     assert window.viewer.layers["filter: raw"].data.shape == tissue.image.shape

@@ -8,8 +8,8 @@ VOTE_BLUR = 0.85  # in pixels of the maps, as are the next two
 PEAK_SPACING = 5
 FARTHEST_VOTE = 5.0
 FEWEST_VOTES = 0.15
-EDGE = 0.55  # an outline follows this probability,
-FAINT_EDGE = 0.6  # or this share of its nucleus's highest, where that is lower
+EDGE = 0.45  # an outline follows this probability,
+FAINT_EDGE = 0.5  # or this share of its nucleus's highest, where that is lower
 
 
 def decode(maps: np.ndarray, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:

@@ -40,7 +40,7 @@ class BoundarySettings(SettingsModel):
         2.4, "Gradient weight", "How strongly the gradient draws it across gaps.", ge=0, le=3
     )
     region_weight: float = setting(
-        0.12, "Region weight", "How strongly the boundary keeps to its region.", ge=0.02, le=0.6
+        0.2, "Region weight", "How strongly the boundary keeps to its region.", ge=0.02, le=0.6
     )
     stiffness: float = setting(
         0.017, "Stiffness", "Higher gives outlines nearer to an ellipse.", ge=0.002, le=0.1

@@ -5,50 +5,42 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Shapes
-from qtpy.QtCore import Signal
-from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QCheckBox
 
 from napari_histonuclei.classification.model import Model
 from napari_histonuclei.classification.pixels.features import FilterFeatures
 from napari_histonuclei.classification.pixels.filter_bank import COLOURS, FILTERS
 from napari_histonuclei.classification.pixels.predict import PixelPrediction
-from napari_histonuclei.classification.report import search_text
 from napari_histonuclei.classification.settings import PixelTraining
 from napari_histonuclei.core.errors import HistonucleiError
-from napari_histonuclei.core.palette import class_colours
 from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.jobs.teach_pixels import OpenStrokes, PixelTeacher
-from napari_histonuclei.measurement.units import column_in_units
-from napari_histonuclei.plugin.colouring import label_colormap
 from napari_histonuclei.plugin.docks.classify_tabs.base import ModelTab
 from napari_histonuclei.plugin.layers import is_labels, visible_window
 from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.strokes import strokes_from
 from napari_histonuclei.plugin.task import Task, delay
+from napari_histonuclei.plugin.tissue_layers import describe_areas, show_tissue
 from napari_histonuclei.plugin.widgets import dialogs
 from napari_histonuclei.plugin.widgets.class_list import ClassList
 from napari_histonuclei.plugin.widgets.forms import SettingsForm
 from napari_histonuclei.plugin.widgets.layout import choice, fill, note, panel, row
-from napari_histonuclei.plugin.widgets.plot import Plot
+from napari_histonuclei.plugin.widgets.search_view import SearchView
 
 PAPER_ONLY = ("search", "families", "components", "paper_preprocessing")
 EVERY_CLASS = "every class"
-TISSUE = "tissue classes"
 
 
 class PixelsTab(ModelTab):
     kind = "pixels"
     first_step = "Open an image to paint on, or add a folder of masks to learn from."
-    searched = Signal(object)  # from the training's thread
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self.teacher = PixelTeacher()
         self.live_task = Task(self)
         self.watch(self.live_task)
-        self._colours: object = None
         self.prediction: PixelPrediction | None = None
         self.classes, self.live, self.sources = (
             ClassList("stroma"),
@@ -59,13 +51,12 @@ class PixelsTab(ModelTab):
         self.form = SettingsForm(
             PixelTraining(), [name for name in PixelTraining.model_fields if name != "seed"]
         )
-        self.fitness, self.search_note = Plot(70), note()
+        self.search = SearchView()
         self.feature, self.label_source, self.region_class = (
             choice(*FILTERS, *COLOURS),
             choice(),
             choice(EVERY_CLASS),
         )
-        self._search = panel(self.fitness, self.search_note)
         self._features = panel(row(self.feature, self.button("Show filter", self.show_feature)))
         self._settled = delay(self, lambda: self.attempt(self._retrain))
         fill(
@@ -94,7 +85,7 @@ class PixelsTab(ModelTab):
                 ),
             ),
             self.sources,
-            self._search,
+            self.search,
             row(
                 self.button(
                     "Use as regions",
@@ -109,7 +100,6 @@ class PixelsTab(ModelTab):
         self.classes.picked.connect(lambda: self.attempt(self.paint))
         self.form.changed.connect(self._on_form)
         self.form.refused.connect(self.complain)
-        self.searched.connect(self._show_search)
         self._on_form()
         self.refresh_layers()
 
@@ -169,7 +159,7 @@ class PixelsTab(ModelTab):
         self.live_task.cancel()
         self.train_with(
             lambda progress: self.teacher.train(
-                opened, settings, True, progress, self.searched.emit
+                opened, settings, True, progress, self.search.reported.emit
             ),
             (lambda: self.apply(everywhere=False)) if self.session else None,
         )
@@ -267,45 +257,14 @@ class PixelsTab(ModelTab):
     def _show(self, session: Session, result: PixelPrediction) -> None:
         if session is not self.session:
             return
-        self.prediction, names = result, result.model.about.classes
-        session.scribble_classes += [name for name in names if name not in session.scribble_classes]
-        colours = [
-            np.divide([*class_colours(session.scribble_classes)[name], 255], 255) for name in names
-        ]
-        where = result.window.origin, result.step
-        for number, name in enumerate(names):
-            session.derived.show(
-                f"probability of {name}",
-                "image",
-                result.probabilities[..., number],
-                *where,
-                colormap="inferno",
-                visible=False,
-                contrast_limits=(0, 255),
-            )
-        layer = session.derived.show(
-            TISSUE, "labels", result.classes[:: result.step, :: result.step], *where, opacity=0.3
-        )
-        if self._colours != (layer, names, session.scribble_classes):
-            layer.colormap, layer.editable = label_colormap(colours), False
-            self._colours = layer, names, list(session.scribble_classes)
+        self.prediction = result
+        show_tissue(session, result)
         self._show_classes()
 
     def _show_classes(self) -> None:
-        notes = {}
-        if self.session and self.prediction:
-            title, factor = column_in_units("_mpx", self.session.image.known_um)
-            unit, total = {"_mm2": "mm²", "_mpx": "megapixels"}[title], self.prediction.window.area
-            part = (
-                ""
-                if self.prediction.window == Window.whole(self.session.image.shape)
-                else " of the view"
-            )
-            notes = {
-                name: f"{area * factor / 1e6:.3g} {unit}, {area / total:.0%}{part}"
-                for name, area in self.prediction.areas_px2.items()
-            }
-        self.classes.show_classes(self.session.scribble_classes if self.session else [], notes)
+        session = self.session
+        notes = describe_areas(session, self.prediction) if session and self.prediction else {}
+        self.classes.show_classes(session.scribble_classes if session else [], notes)
 
     def _add_class(self, name: str) -> None:
         names = self.require_session().scribble_classes
@@ -317,19 +276,8 @@ class PixelsTab(ModelTab):
         for name in PAPER_ONLY:
             self.form.set_row_visible(name, is_paper)
         self._features.setVisible(is_paper)
-        self._search.hide()
+        self.search.hide()
         self.live.setEnabled(not is_paper)
-
-    def _show_search(self, search: dict[str, Any]) -> None:
-        best, mean = np.array(search["fitness"]).T
-        curves = [(best, QColor("#00c853")), (mean, QColor("#2196f3"))]
-        self.fitness.show_values(
-            curves=curves,
-            captions=("0", "best and mean fitness by generation", str(len(best) - 1)),
-            bottom=mean.min() - 0.01,
-        )
-        self.search_note.setText(search_text(search))
-        self._search.show()
 
     def _ask_folder(self) -> None:
         if folder := dialogs.ask_folder(self, "A folder with images and masks"):

@@ -1,0 +1,62 @@
+"""Files of every released format still open, and their models still answer the same.
+
+The models' shared encoder is kept once, and put back into each before it is opened.
+"""
+
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import napari_histonuclei as hn
+
+VERSION_1 = Path(__file__).with_name("version-1")
+EXPECTED = json.loads((VERSION_1 / "expected.json").read_text())
+
+
+def test_settings():
+    settings = hn.read_settings(VERSION_1 / "settings.json")
+    assert (settings.method, settings.sensitivity, settings.stages.seeds.erosion_um) == (
+        "stages",
+        0.4,
+        1.25,
+    )
+
+
+def test_a_project():
+    project = hn.open_project(VERSION_1 / "work.histonuclei")
+    assert (len(project.nuclei), project.image.known_um, project.settings.sensitivity) == (
+        EXPECTED["nuclei count"],
+        0.25,
+        0.4,
+    )
+    assert (project.state.classes, project.state.predicted) == ({2: "tumour"}, {3: "immune"})
+    assert project.state.removed.extents().ids.tolist() == [5]
+    assert [(region.name, region.excluded) for region in project.regions] == [("fold", True)]
+    assert (project.scribble_classes, project.scribbles.count()) == (["a", "b", "c"], 3)
+    assert project.stage_edits.added == {(10, 20)}
+
+
+def answers(model, project):
+    result = hn.predict(model, project.image, project.nuclei.labels)
+    if model.about.kind == "nuclei":
+        return [
+            np.mean([own == name for own in result.classes.values()])
+            for name in model.about.classes
+        ]
+    if model.about.kind == "images":
+        return list(result.probabilities.values())
+    return (result.probabilities.mean((0, 1)) / 255).tolist()
+
+
+@pytest.mark.parametrize("name", ["images", "images-paper", "nuclei", "pixels", "pixels-ga-pca-dt"])
+def test_a_model(name, tmp_path):
+    with zipfile.ZipFile(
+        path := shutil.copy(VERSION_1 / f"{name}.hnmodel", tmp_path), "a"
+    ) as archive:
+        archive.write(VERSION_1 / "encoder.onnx", "encoder.onnx")
+    project = hn.open_project(VERSION_1 / "work.histonuclei")
+    assert answers(hn.open_model(path), project) == pytest.approx(EXPECTED[name], abs=0.01)
