@@ -12,9 +12,12 @@ from shapely import box
 from shapely.geometry import mapping
 
 import napari_histonuclei as hn
+from napari_histonuclei.classification.images.dataset import Case
+from napari_histonuclei.classification.pixels.features import EncoderFeatures
 from napari_histonuclei.core.errors import Cancelled
 from napari_histonuclei.core.parallel import Workers, start_workers
 from napari_histonuclei.core.regions import Region
+from napari_histonuclei.core.window import Window
 from napari_histonuclei.correction import tools
 from napari_histonuclei.correction.work import Work
 from napari_histonuclei.files.images import write_picture
@@ -24,6 +27,7 @@ from napari_histonuclei.jobs.batch import run_batch
 from napari_histonuclei.jobs.plan import Plan
 from napari_histonuclei.jobs.review import open_result, project_path
 from napari_histonuclei.project.project import save_project
+from napari_histonuclei.samples.synthetic import synthetic_cohort
 from napari_histonuclei.segmentation.tiles import is_glass
 from tests.helpers import treat_as_slides, write_pyramid
 
@@ -120,7 +124,6 @@ def test_a_slide_gives_what_the_same_pixels_in_memory_do(slide, tmp_path, monkey
 
 
 def test_glass_is_skipped_but_one_pale_nucleus_is_not():
-    from napari_histonuclei.core.window import Window
 
     rgb = np.random.default_rng(0).normal(240, 1, (900, 900, 3)).astype(np.uint8)
     assert is_glass(hn.Image([rgb], ""), Window(0, 0, 900, 900), 15)
@@ -303,3 +306,27 @@ def test_a_fault_of_ours_in_one_image_does_not_stop_the_next(image_file, tmp_pat
     assert statuses(
         [image_file, shutil.copy(image_file, tmp_path / "b.png")], tmp_path / "out"
     ) == ["failed", "done"]
+
+
+def test_all_three_kinds_of_model_run_on_a_slide(tissue, other_tissue, tmp_path, monkeypatch):
+    trained = {
+        "images": hn.train_images([Case(*sample) for sample in synthetic_cohort()[::4]]),
+        "nuclei": hn.train_nuclei([(other_tissue.image, other_tissue.nuclei)]),
+        "pixels": hn.train_pixels([(other_tissue.image, other_tissue.tissue - 1)]),
+    }
+    for kind, result in trained.items():
+        result.model.save(tmp_path / kind)
+    rgb = np.pad(tissue.image.read(), ((0, 0), (0, 1400), (0, 0)), constant_values=245)
+    whole = hn.predict(trained["pixels"], rgb).mask
+    typed = list(hn.predict(trained["nuclei"], rgb, pixel_size=0.25).classes.values())
+    treat_as_slides(monkeypatch)
+    monkeypatch.setattr(EncoderFeatures, "tile", 500)
+    plan = Plan(model_paths=tuple(tmp_path / kind for kind in trained))
+    assert statuses([write_pyramid(tmp_path / "slide.tif", rgb)], tmp_path / "out", plan) == [
+        "done"
+    ]
+    assert (np.asarray(read_labels(tmp_path / "out/slide.classes.zarr")) == whole).mean() > 0.99
+    summary = pd.read_csv(tmp_path / "out/summary.csv").iloc[0]
+    assert summary["class"] == "malignant"
+    assert summary["nuclei_tumour"] == pytest.approx(typed.count("tumour"), abs=1)
+    assert summary["area_of_0_mm2"] == pytest.approx((whole == 0).sum() / 16e6, rel=0.02)

@@ -34,7 +34,7 @@ def _grey(limit: float, colormap: str = "gray") -> Look:
     return Look("image", {"contrast_limits": (0, limit), "colormap": colormap})
 
 
-# For each stage its layers, from the bottom up. The first is the picture that it shows at first.
+# Each stage's layers.
 LAYERS: dict[str, dict[str, Look]] = {
     "stains": {
         "preprocessed": Look("image", {"rgb": True}),
@@ -91,6 +91,7 @@ class StagePreview(QObject):
         self._in_sight_for = ""
         self._covered: set[str] = set()  # other layers of the image, hidden while the stages show
         self._due = delay(self, self._refresh)
+        self._filling = delay(self, self._add_hidden_layer)
         self._painted = delay(self, self._take_regions)
         camera = session.viewer.scene.camera.events
         for event in (camera.center, camera.zoom):
@@ -159,31 +160,10 @@ class StagePreview(QObject):
 
     def _show(self, views: StageViews) -> None:
         derived, self.views = self._session.derived, views
-        wanted = {*LAYERS[self.stage], *IN_SIGHT[self.stage]}
-        for role, look in LOOKS.items():
-            is_new = derived.get(role) is None
-            data, step = views.layers[role]
-            if is_new and role not in wanted:
-                continue
-            options = look.options | {"visible": role in IN_SIGHT[self.stage]}
-            layer = derived.show(
-                role,
-                look.kind,
-                data.copy() if role in (SEEDS, REGIONS) else data,
-                views.window.origin,
-                step,
-                **options,
-            )
-            if role == SEEDS:
-                layer.selected_data = set()
-            if role == REGIONS:  # its old history would write stale pixels into the new array
-                layer.undo = layer.redo = lambda: None
-            if is_new and role == SEEDS:
-                layer.events.data.connect(self._take_seeds)
-            elif is_new and role == REGIONS:
-                layer.events.paint.connect(self._on_paint)
-            elif look.kind == "labels" and role != REGIONS:
-                layer.editable = False
+        for role in LOOKS:
+            if role in IN_SIGHT[self.stage] or derived.get(role) is not None:
+                self._show_layer(role, views)
+        self._filling.start(70)
         if self._in_sight_for != self.stage:
             self._in_sight_for = self.stage
             for role, layer in derived.layers().items():
@@ -198,6 +178,34 @@ class StagePreview(QObject):
             if editable := {"seeds": SEEDS, "regions": REGIONS}.get(self.stage):
                 self._session.viewer.layers.selection.active = derived.get(editable)
         self.shown.emit()
+
+    def _add_hidden_layer(self) -> None:
+        """One at a time, since each takes napari a while and none is in sight yet."""
+        missing = [
+            role for role in LAYERS.get(self.stage, ()) if self._session.derived.get(role) is None
+        ]
+        if missing and self.views:
+            self._show_layer(missing[0], self.views)
+            self._filling.start()
+
+    def _show_layer(self, role: str, views: StageViews) -> None:
+        derived, look, (data, step) = self._session.derived, LOOKS[role], views.layers[role]
+        is_new, options = (
+            derived.get(role) is None,
+            look.options | {"visible": role in IN_SIGHT[self.stage]},
+        )
+        data = data.copy() if role in (SEEDS, REGIONS) else data  # the user edits these
+        layer = derived.show(role, look.kind, data, views.window.origin, step, **options)
+        if role == SEEDS:
+            layer.selected_data = set()
+            if is_new:
+                layer.events.data.connect(self._take_seeds)
+        elif role == REGIONS:
+            layer.undo = layer.redo = lambda: None  # its history would write stale pixels
+            if is_new:
+                layer.events.paint.connect(self._on_paint)
+        elif look.kind == "labels":
+            layer.editable = False
 
     def _take_seeds(self, event: Any) -> None:
         derived = self._session.derived
