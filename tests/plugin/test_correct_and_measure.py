@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from qtpy.QtCore import Qt
+from shapely import box
 
 import napari_histonuclei as hn
 from napari_histonuclei.core.labels import find_extents
+from napari_histonuclei.core.regions import Region
 from napari_histonuclei.files.labels import write_labels
 from tests.helpers import discs, iou
 
@@ -102,6 +104,18 @@ def test_the_table_and_the_canvas_are_linked_when_ids_have_gaps(window, tissue):
     table.selectRow(0)
     extents = find_extents(labels)
     assert layer.selected_label == extents.ids[extents.areas.argmax()]
+
+
+def test_another_plugins_labels_share_the_images_pixel_size_and_regions(window, tissue):
+    window.viewer.add_image(tissue.image.read())
+    window.viewer.add_labels(tissue.nuclei.labels.copy())
+    measure, segment = window.dock("Measure"), window.dock("Segment")
+    window.type(segment.pixel_size, "0.5")
+    segment.session.regions.add([Region("edge", box(0, 0, 99, 99))])
+    window.settle()
+    table = measure.session.table_maker(measure.session.measuring.table)()
+    assert table["area_um2"].sum() == np.count_nonzero(tissue.nuclei.labels) / 4
+    assert set(table["region"]) == {"edge", ""}
 
 
 def test_filter_assign_summarise_and_export(outlined, tissue, tmp_path):

@@ -85,7 +85,11 @@ class Session(QObject):
         self.stages = StagePreview(self)
         self.gesture: Any = None  # the armed tool
         self.outlining = Outlining(self)
-        self.regions = RegionsLayer(self.viewer, self.derived, self.image.shape)
+        # Regions, like the pixel size, belong to the image, whichever of its nuclei are counted.
+        shared = next((other.regions for other in self._of_same_image()), None)
+        self.regions: RegionsLayer = shared or RegionsLayer(
+            self.viewer, self.derived, self.image.shape
+        )
         self.regions.add(project.regions)
         self.autosaver = Autosaver(self, self._own_work)
         self.regions.changed.connect(self.autosaver.touch)
@@ -122,14 +126,19 @@ class Session(QObject):
         size = self.image.pixel_size or self.estimate
         return size.um if size else USUAL_UM
 
+    def _of_same_image(self) -> list["Session"]:
+        sessions = self.workspace.sessions if self.image_layer is not None else []
+        return [s for s in sessions if s.image_layer is self.image_layer and s is not self]
+
     def set_pixel_size(self, pixel_size: PixelSize | None) -> None:
-        self.image = replace(self.image, pixel_size=pixel_size)
+        for session in (self, *self._of_same_image()):
+            session.image = replace(session.image, pixel_size=pixel_size)
+            session.autosaver.touch()
+            session.measuring.start_afresh()
+            session.image_changed.emit()
         if SOURCE in self.base.metadata and physical_scale(self.base_image) and self.image.known_um:
             place(self.base, physical_scale(self.image))  # or the scale bar would show the old size
             self.viewer.reset_view()
-        self.autosaver.touch()
-        self.measuring.start_afresh()
-        self.image_changed.emit()
 
     @property
     def base_image(self) -> Image:
