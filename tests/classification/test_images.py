@@ -94,6 +94,7 @@ def test_patients_come_from_names_folders_or_a_pattern(tmp_path):
 def test_a_model_is_scored_by_patient_and_judges_new_images(trained):
     assert trained.report["split"] == "5 folds by patient, over 8 patients"
     assert trained.report["balanced_accuracy"] == 1
+    assert trained.report["balanced_accuracy_interval"] == pytest.approx([0.63, 1], abs=0.01)
     for malignant in (False, True):
         result = hn.predict(trained, synthetic_tissue((400, 400), 9, malignant).image)
         assert result.class_name == ("benign", "malignant")[malignant]

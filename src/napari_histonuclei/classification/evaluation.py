@@ -82,6 +82,10 @@ class HeldOut:
             if len(whole)
             else np.array([0, 1.0])
         )
+        if (
+            np.trace(confusion) == confusion.sum()
+        ):  # resampling flawless groups shows no doubt at all
+            interval[0] = 0.025 ** (1 / len(names))  # Clopper and Pearson's bound
         f1 = f1_scores(confusion)
         probabilities = softmax(self.scores / self.temperature())
         curves = {

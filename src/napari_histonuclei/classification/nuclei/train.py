@@ -50,7 +50,11 @@ def make_learner(settings: NucleusTraining, samples: int) -> Learner:
             "batch_size": 50 if few else 200,
         },
         "svm": {"kernel": "rbf", "C": 3.0},
-        "forest": {"n_estimators": 40 if few else 100, "min_samples_leaf": 1 if few else 3},
+        "forest": {
+            "n_estimators": 40 if few else 100,
+            "min_samples_leaf": 1 if few else 3,
+            "n_jobs": 1 if few else -1,
+        },
     }
     # A few clicks say nothing of how common each class is; thousands of labels do.
     return Learner(
