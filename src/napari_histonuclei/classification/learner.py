@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from napari_histonuclei.classification.export import export_learner
 from napari_histonuclei.classification.predictor import Predictor
+from napari_histonuclei.classification.threads import one_blas_thread
 
 MAKERS: dict[str, Callable[..., Any]] = {
     "svm": SVC,
@@ -58,7 +59,10 @@ class Learner(ClassifierMixin, BaseEstimator):
         options = dict(self.options or {})
         if "batch_size" in options:
             options["batch_size"] = min(options["batch_size"], len(y))
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with (
+            one_blas_thread(),
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        ):
             self.estimators_ = [
                 MAKERS[self.kind](**options, random_state=self.random_state).fit(
                     X, target, sample_weight=weights / weights.mean()

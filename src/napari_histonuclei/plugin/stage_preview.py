@@ -91,7 +91,8 @@ class StagePreview(QObject):
         self._in_sight_for = ""
         self._covered: set[str] = set()  # other layers of the image, hidden while the stages show
         self._due = delay(self, self._refresh)
-        self._filling = delay(self, self._add_hidden_layer)
+        self._behind: list[str] = []  # hidden layers that do not show the latest views yet
+        self._filling = delay(self, self._update_hidden_layer)
         self._painted = delay(self, self._take_regions)
         camera = session.viewer.scene.camera.events
         for event in (camera.center, camera.zoom):
@@ -159,11 +160,14 @@ class StagePreview(QObject):
         self.task.start("Previewing", job, self._show)
 
     def _show(self, views: StageViews) -> None:
-        derived, self.views = self._session.derived, views
+        derived, self.views, self._behind = self._session.derived, views, []
         for role in LOOKS:
-            if role in IN_SIGHT[self.stage] or derived.get(role) is not None:
+            layer = derived.get(role)
+            if role in IN_SIGHT[self.stage] or (layer is not None and layer.visible):
                 self._show_layer(role, views)
-        self._filling.start(70)
+            elif layer is not None or role in LAYERS[self.stage]:
+                self._behind.append(role)
+        self._filling.start(80)
         if self._in_sight_for != self.stage:
             self._in_sight_for = self.stage
             for role, layer in derived.layers().items():
@@ -179,13 +183,10 @@ class StagePreview(QObject):
                 self._session.viewer.layers.selection.active = derived.get(editable)
         self.shown.emit()
 
-    def _add_hidden_layer(self) -> None:
+    def _update_hidden_layer(self) -> None:
         """One at a time, since each takes napari a while and none is in sight yet."""
-        missing = [
-            role for role in LAYERS.get(self.stage, ()) if self._session.derived.get(role) is None
-        ]
-        if missing and self.views:
-            self._show_layer(missing[0], self.views)
+        if self._behind and self.views and self.stage:
+            self._show_layer(self._behind.pop(0), self.views)
             self._filling.start()
 
     def _show_layer(self, role: str, views: StageViews) -> None:

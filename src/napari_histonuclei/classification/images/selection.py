@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from napari_histonuclei.classification.predictor import softmax
 from napari_histonuclei.classification.splits import at_most, grouped_folds
+from napari_histonuclei.classification.threads import one_blas_thread
 
 MOST_SAMPLES = 240  # the work grows with their square
 PENALTIES = (0.25, 1, 4)  # times 1 / N
@@ -74,8 +75,9 @@ class NeighbourhoodSelector(SelectorMixin, BaseEstimator):
                 )[0]
             return total
 
-        self.penalty_ = max(PENALTIES, key=held_out_accuracy)
-        self.weights_ = learn(np.arange(len(y)), self.penalty_) ** 2
+        with one_blas_thread():
+            self.penalty_ = max(PENALTIES, key=held_out_accuracy)
+            self.weights_ = learn(np.arange(len(y)), self.penalty_) ** 2
         return self
 
     def _get_support_mask(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Stage 4: traces each region's boundary, and fills it (Kurmi et al. 2.3)."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from napari_histonuclei.core.nuclei import USUAL_CONFIDENCE
 from napari_histonuclei.core.settings import SettingsModel, setting
 from napari_histonuclei.segmentation.stages.contours import RAYS, Rays, best_contours, fill_polygons
-from napari_histonuclei.segmentation.stages.corf import corf, thin_edges
+from napari_histonuclei.segmentation.stages.corf import Edges, corf, thin_edges
 from napari_histonuclei.segmentation.stages.seeds import blur
 
 SEARCH_UM = 3  # how far outside its region's ellipse a boundary may lie
@@ -71,18 +72,30 @@ class Boundaries:
     confidence: np.ndarray  # for each id from 0 up
 
 
+class EdgeMaps(NamedTuple):
+    edges: Edges
+    ridges: np.ndarray
+    slopes: list[np.ndarray]  # the fall in darkness per µm, along x and y
+
+
+def find_edges(darkness: np.ndarray, settings: BoundarySettings, pixel_um: float) -> EdgeMaps:
+    edges = corf(darkness, settings.corf_sigma_um / pixel_um, settings.corf_radius_um / pixel_um)
+    ridges = blur(thin_edges(edges, settings.corf_threshold), 0.8)
+    smooth = blur(darkness, 0.8)
+    slopes = [cv2.Sobel(smooth, -1, dx, 1 - dx, scale=-1 / (8 * pixel_um)) for dx in (1, 0)]
+    return EdgeMaps(edges, ridges, slopes)
+
+
 def trace_boundaries(
     darkness: np.ndarray,
     regions: np.ndarray,
     settings: BoundarySettings,
     pixel_um: float,
     shape: tuple[int, int],
+    found: EdgeMaps | None = None,
 ) -> Boundaries:
     """Around each region, find the closed contour with the most CORF and outward gradient."""
-    edges = corf(darkness, settings.corf_sigma_um / pixel_um, settings.corf_radius_um / pixel_um)
-    ridges = blur(thin_edges(edges, settings.corf_threshold), 0.8)
-    smooth = blur(darkness, 0.8)
-    slopes = [cv2.Sobel(smooth, -1, dx, 1 - dx, scale=-1 / (8 * pixel_um)) for dx in (1, 0)]
+    edges, ridges, slopes = found or find_edges(darkness, settings, pixel_um)
     owners = regions.astype(np.float32)
     ids, centres, ellipses = _region_ellipses(regions, SEARCH_UM / pixel_um)
     inside = regions > 0

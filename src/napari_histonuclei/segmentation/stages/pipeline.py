@@ -1,7 +1,9 @@
 """Runs the stages in order, and again only from the first whose input has changed."""
 
 from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -10,7 +12,11 @@ from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.segmentation.grid import CELL, Grid
 from napari_histonuclei.segmentation.patches import patch_windows
-from napari_histonuclei.segmentation.stages.boundaries import Boundaries, trace_boundaries
+from napari_histonuclei.segmentation.stages.boundaries import (
+    Boundaries,
+    find_edges,
+    trace_boundaries,
+)
 from napari_histonuclei.segmentation.stages.edits import StageEdits
 from napari_histonuclei.segmentation.stages.regions import cut_regions
 from napari_histonuclei.segmentation.stages.seeds import (
@@ -109,9 +115,22 @@ class StageRun:
         seeds = self.seeds(settings)
 
         def compute() -> Boundaries:
-            regions, pixel_um = self.regions(settings, edits), self.calibration.pixel_um
+            darkness, own, pixel_um = (
+                seeds.maps.darkness,
+                settings.boundaries,
+                self.calibration.pixel_um,
+            )
+            corf_inputs = seeds, own.corf_sigma_um, own.corf_radius_um, own.corf_threshold
+            with ThreadPoolExecutor(1) as beside:  # the edges do not wait for the regions
+                edges = beside.submit(
+                    self._latest.get,
+                    "edges",
+                    corf_inputs,
+                    partial(find_edges, darkness, own, pixel_um),
+                )
+                regions = self.regions(settings, edits)
             traced = trace_boundaries(
-                seeds.maps.darkness, regions, settings.boundaries, pixel_um, self.window.shape
+                darkness, regions, own, pixel_um, self.window.shape, edges.result()
             )
             # What the user seeded or painted is a nucleus, however faint.
             points, pinned = edits.apply_to_seeds(seeds.points, self.working_window)
