@@ -31,6 +31,7 @@ from napari_histonuclei.plugin.widgets.dock import Dock
 from napari_histonuclei.plugin.widgets.layout import choice, fill, form_layout, note, panel, row
 from napari_histonuclei.plugin.widgets.nucleus_table import NucleusTable
 
+LONG_TABLE = 20_000
 VERDICTS = {"matched": "#00c853", "missed": "#2979ff", "spurious": "#ff1744"}
 
 
@@ -62,6 +63,7 @@ class MeasureDock(Dock):
             ),
             "Score",
         )
+        self._rows_due = delay(self, self.table.rows.refresh)
         self._summarising = Task(self)
         self._settled = delay(self, self._show_figures, 150)
         fill(
@@ -163,7 +165,8 @@ class MeasureDock(Dock):
         self.task.start("Scoring", job, show)
 
     def _on_change(self) -> None:
-        self.table.rows.refresh()
+        # Sorting a long table again would hold up the edit that the user is waiting to see.
+        self._rows_due.start(0 if self.table.rows.rowCount() < LONG_TABLE else 100)
         self._settled.start()
 
     def _show_figures(self) -> None:
