@@ -6,7 +6,7 @@ from typing import Any
 import napari
 from qtpy.QtWidgets import QApplication
 
-from napari_histonuclei.samples.synthetic import synthetic_tissue
+from napari_histonuclei.samples.synthetic import PIXEL_SIZE_UM, synthetic_tissue
 
 DOCKS = ("Segment", "Stages", "Correct", "Measure", "Classify", "Batch")
 
@@ -29,6 +29,7 @@ def run(path: Path | None = None, demo: bool = False) -> None:
     segment = open_docks(viewer)["Segment"]
     if demo:
         segment.workspace.open_image(synthetic_tissue().image)
+        viewer.scene.camera.zoom = 1 / PIXEL_SIZE_UM  # any farther out, the outlines break up
         segment.run()
     elif path:
         segment.project_bar.open(path)
