@@ -107,6 +107,19 @@ def test_a_damaged_project_is_refused_or_whole(saved, tissue):
     assert refused > 40
 
 
+def test_damage_to_the_list_of_parts_never_drops_a_chunk(image_file, tissue):
+    path, labels = image_file.with_name("work.histonuclei"), ChunkedLabels.of(tissue.nuclei.labels)
+    project = Project(hn.open_image(image_file), State.of(tissue.nuclei), scribbles=labels)
+    save_project(path, project)
+    whole = path.read_bytes()
+    in_a_name = whole.rindex(b"labels.zarr/c.0.0")
+    in_a_comment_length = whole.rindex(b"scribbles.zarr/zarr.json") - 13
+    for place in (in_a_name, in_a_comment_length):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :])
+        with pytest.raises(hn.HistonucleiError, match=r"work\.histonuclei"):
+            hn.open_project(path)
+
+
 def test_a_later_format_asks_for_an_upgrade(tmp_path):
     with zipfile.ZipFile(path := tmp_path / "a.histonuclei", "w") as archive:
         archive.writestr("project.json", '{"format_version": 99}')

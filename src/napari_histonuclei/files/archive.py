@@ -9,6 +9,7 @@ from napari_histonuclei.core.errors import HistonucleiError, reading
 from napari_histonuclei.files.atomic import atomic_file
 
 MAX_UNPACKED_BYTES = 4_000_000_000
+ENTRY_MARK = b"PK\x01\x02"  # starts each entry in a zip's list of parts
 
 
 def write_archive(path: Path, parts: Iterable[tuple[str, bytes]]) -> None:
@@ -29,4 +30,9 @@ def open_archive(path: Path, kind: str, index: str) -> Iterator[zipfile.ZipFile]
             raise HistonucleiError(f"it is not {kind} of napari-histonuclei.")
         if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise HistonucleiError(f"it unpacks to more than {MAX_UNPACKED_BYTES // 10**9} GB.")
+        # No checksum covers a zip's list of parts, and an unlisted chunk would read as empty.
+        for part in archive.infolist():
+            archive.open(part).close()  # compares its name with the one stored beside its data
+            if ENTRY_MARK in part.comment + part.extra:
+                raise HistonucleiError("its list of parts is damaged.")
         yield archive
