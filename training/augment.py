@@ -1,69 +1,83 @@
-"""Changes of stain, light and optics that leave the nuclei where they are."""
+"""Changes of stain, light and optics to crops (N, 3, side, side) that run from 0 to 1."""
 
-import cv2
-import numpy as np
+import torch
+from scipy.fft import dct
+from torch import Tensor
+from torch.nn import functional
 
-STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]], np.float32)
-UNMIX = np.linalg.inv(STAINS)
-HAEMATOXYLIN, EOSIN, DAB = range(3)
+from training.chance import normal, smooth_noise, sometimes, uniform
 
-
-def smooth_noise(rng: np.random.Generator, side: int, cells: int) -> np.ndarray:
-    coarse = rng.standard_normal((cells, cells), np.float32)
-    return cv2.resize(coarse, (side, side), interpolation=cv2.INTER_CUBIC)
-
-
-def restain(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return the crop as another laboratory might have stained it, as floats from 0 to 1."""
-    side = len(rgb)
-    strength = rng.uniform(0.2, 1.2)
-    amounts = cv2.transform(-np.log((rgb.astype(np.float32) + 4) / 259), UNMIX.T)
-    vectors = STAINS + strength * rng.normal(0, 0.06, (3, 3))
-    vectors *= np.exp(
-        strength * rng.normal(0, [[0.2], [0.4], [0.3]]) + strength * rng.normal(0, 0.2)
-    )
-    if rng.random() < 0.03:  # immunostains turn nuclei brown
-        share = rng.uniform(0.4, 1)
-        vectors[HAEMATOXYLIN] = share * STAINS[DAB] + (1 - share) * vectors[HAEMATOXYLIN]
-        vectors[EOSIN] *= 0.4
-    density = cv2.transform(amounts, vectors.T)
-    if rng.random() < 0.08:  # a fold doubles the tissue's thickness
-        density *= 1 + np.clip(2 * smooth_noise(rng, side, 3), 0, rng.uniform(0.3, 1))[..., None]
-    return np.exp(-density)
+STAINS = torch.tensor([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]])
+UNMIX = torch.linalg.inv(STAINS)
+STAIN_SPREADS = torch.tensor([[0.2], [0.4], [0.3]])
+# Immunostains turn nuclei brown, and leave little eosin.
+IMMUNOSTAINS = torch.stack([STAINS[2], 0.3 * STAINS[1], STAINS[2]])
+TO_YCC = torch.tensor([[0.299, -0.169, 0.5], [0.587, -0.331, -0.419], [0.114, 0.5, -0.081]])
+FROM_YCC = torch.linalg.inv(TO_YCC)
+COSINES = torch.tensor(dct(torch.eye(8).cpu().numpy(), norm="ortho"))
 
 
-def rephotograph(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return the crop as another camera might have taken it, as 8-bit RGB."""
-    if rng.random() < 0.3:
-        image = image * (rng.uniform(0.75, 1.05) + rng.normal(0, 0.04, 3)).astype(np.float32)
-    if rng.random() < 0.25:  # stray light
-        haze = rng.uniform(0, 0.4)
-        image = image * (1 - haze) + haze * rng.uniform(0.6, 1)
-    if rng.random() < 0.4:
-        saturation = 0 if rng.random() < 0.1 else rng.uniform(0.5, 1.4)
-        image = cv2.transform(image, saturation * np.eye(3) + (1 - saturation) / 3)
-    optics = rng.random()
-    if optics < 0.25:
-        image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.3, 1.3))
-    elif optics < 0.35:
-        image = image + rng.uniform(0.3, 1.2) * (image - cv2.GaussianBlur(image, (0, 0), 1))
-    if rng.random() < 0.2:
-        image = image + rng.uniform(0, 0.03) * rng.standard_normal(image.shape, np.float32)
-    rgb = np.clip(image * 255 + 0.5, 0, 255).astype(np.uint8)
-    if rng.random() < 0.15:
-        encoded = cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(40, 95))])
-        rgb = cv2.imdecode(encoded[1], cv2.IMREAD_COLOR)
-    return rgb
+def disguise(rgb: Tensor) -> Tensor:
+    """The crops as other laboratories might have stained and taken them, from 0 to 255."""
+    return (255 * refocus(relight(restain(rgb)))).clamp(0, 255).round()
 
 
-def cover_with_blank(rgb: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> None:
-    """Replace part or all of the crop by glass, a black border or ink, none of which has nuclei."""
-    side = len(rgb)
-    covered = smooth_noise(rng, side, 2) > rng.normal(-0.3, 0.7)
-    colours = [rng.uniform(215, 255) + rng.normal(0, 4, 3), np.zeros(3), rng.uniform(0, 160, 3)]
-    colour = colours[rng.choice(3, p=[0.6, 0.15, 0.25])]
-    blank = (
-        colour + rng.uniform(0, 4) * smooth_noise(rng, side, int(rng.integers(4, 64)))[..., None]
-    )
-    rgb[covered] = np.clip(blank, 0, 255)[covered]
-    labels[covered] = 0
+def mix(colours: Tensor, rows: Tensor) -> Tensor:
+    """Each channel's amount of its own row of a matrix, (3, 3) or (N, 1, 3, 3)."""
+    return sum(colours[:, n, None] * rows[..., n, :].reshape(-1, 3, 1, 1) for n in range(3))
+
+
+def restain(rgb: Tensor) -> Tensor:
+    count, side = len(rgb), rgb.shape[-1]
+    strength = uniform(count, 0.2, 1.2)
+    vectors = STAINS + sometimes(0.04, uniform(count, 0.4, 1), 0) * (IMMUNOSTAINS - STAINS)
+    vectors = vectors + strength * 0.06 * torch.randn(count, 1, 3, 3)
+    amounts = STAIN_SPREADS * torch.randn(count, 1, 3, 1) + normal(count, 0.2)
+    density = -torch.log((255 * rgb + 4) / 259)
+    density = mix(mix(density, UNMIX), vectors * torch.exp(strength * amounts))
+    fold = torch.minimum((2 * smooth_noise(count, side, 3)).relu(), uniform(count, 0.3, 1))
+    return torch.exp(-density * (1 + sometimes(0.08, fold, 0)))
+
+
+def relight(rgb: Tensor) -> Tensor:
+    count = len(rgb)
+    rgb = rgb * sometimes(0.3, uniform(count, 0.75, 1.05) + normal(count, 0.04, 3), 1)
+    rgb = rgb ** sometimes(0.3, normal(count, 0.2).exp(), 1)
+    rgb = rgb.lerp(uniform(count, 0.6, 1), sometimes(0.25, uniform(count, 0, 0.4), 0))
+    saturation = sometimes(0.4, sometimes(0.9, uniform(count, 0.5, 1.4), 0), 1)
+    return rgb.mean(1, keepdim=True).lerp(rgb, saturation)
+
+
+def refocus(rgb: Tensor) -> Tensor:
+    count = len(rgb)
+    blurred = blur(rgb, uniform(count, 0.3, 1.3))
+    # A negative share of the blurred image sharpens.
+    rgb = rgb.lerp(blurred, sometimes(0.35, sometimes(0.3, -uniform(count, 0.3, 1.2), 1), 0))
+    rgb = rgb + sometimes(0.2, uniform(count, 0, 0.03), 0) * torch.randn_like(rgb)
+    return sometimes(0.15, compress(rgb.clamp(0, 1), uniform(count, 0.1, 1)), rgb)
+
+
+def blur(rgb: Tensor, sigma: Tensor) -> Tensor:
+    taps = (-0.5 * (torch.arange(-3, 4) / sigma) ** 2).softmax(-1)
+    crops = functional.pad(rgb, (3, 3, 3, 3), mode="reflect").transpose(0, 1)
+    for kernel in (taps, taps.mT):
+        crops = functional.conv2d(crops, kernel, groups=len(rgb))
+    return crops.transpose(0, 1)
+
+
+def compress(rgb: Tensor, harshness: Tensor) -> Tensor:
+    """JPEG's loss: the finer a block's frequencies, the more coarsely they are rounded."""
+    blocks = mix(rgb, TO_YCC).unfold(2, 8, 8).unfold(3, 8, 8)
+    steps = harshness[..., None, None] * (10 + 7 * (torch.arange(8) + torch.arange(8)[:, None]))
+    spectra = (COSINES.T @ blocks @ COSINES * 255 / steps).round() * steps / 255
+    return mix((COSINES @ spectra @ COSINES.T).transpose(3, 4).reshape(rgb.shape), FROM_YCC)
+
+
+def cover_with_blank(rgb: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """Replace part or all of a few crops by glass, a black border or ink, which have no nuclei."""
+    count, side = len(rgb), rgb.shape[-1]
+    covered = smooth_noise(count, side, 2) > sometimes(0.04, normal(count, 0.7) - 0.3, torch.inf)
+    glass = uniform(count, 0.84, 1) + normal(count, 0.016, 3)
+    colour = sometimes(0.6, glass, sometimes(0.6, uniform(count, 0, 0.63, 3), 0))
+    blank = colour + uniform(count, 0, 0.016) * smooth_noise(count, side, 12)
+    return torch.where(covered, blank.clamp(0, 1), rgb), labels * ~covered

@@ -1,100 +1,89 @@
 """Random training crops, and the maps that the network should give for them."""
 
-import cv2
-import numpy as np
+import math
+from typing import NamedTuple
 
-from training.augment import cover_with_blank, rephotograph, restain
-from training.datasets import Example, example_odds
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from training.atlas import Atlas
+from training.augment import cover_with_blank, disguise
+from training.chance import choose, sometimes, uniform
 
 SIDE = 128
 # Outlining runs in the usual range. The wide one teaches the network to tell when it is outside it.
 USUAL_PIXEL_SIZES_UM = (0.28, 0.56)
 WIDE_PIXEL_SIZES_UM = (0.11, 1.5)
-WIDE_SHARE = 0.2
-TARGETS = ("foreground", "interior", "dy", "dx", "log_pixel_size", "valid", "weight", "radius")
+WIDE_SHARE = 0.15
 
 
-def draw_batch(
-    examples: list[Example], size: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return 8-bit crops (N, SIDE, SIDE, 3) and their TARGETS (N, 8, SIDE / 2, SIDE / 2)."""
-    chosen = rng.choice(len(examples), size, p=example_odds(examples))
-    crops = [draw_crop(examples[number], rng) for number in chosen]
-    images, targets = zip(*crops, strict=True)
-    return np.stack(images), np.stack(targets)
+class Targets(NamedTuple):
+    """Each is (N, channels, SIDE / 2, SIDE / 2), with lengths in those pixels."""
+
+    foreground: Tensor
+    interior: Tensor
+    offsets: Tensor
+    radius: Tensor
+    weight: Tensor
+    valid: Tensor
 
 
-def draw_crop(example: Example, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    sizes = WIDE_PIXEL_SIZES_UM if rng.random() < WIDE_SHARE else USUAL_PIXEL_SIZES_UM
-    pixel_size = np.exp(rng.uniform(*np.log(sizes)))
+class Batch(NamedTuple):
+    rgb: Tensor
+    sources: Tensor
+    log_pixel_size: Tensor
+    targets: Targets
+
+
+def draw_batch(atlas: Atlas, count: int) -> Batch:
+    sources = choose(atlas.odds, count)
+    wide, usual = (
+        uniform(count, *map(math.log, sizes))
+        for sizes in (WIDE_PIXEL_SIZES_UM, USUAL_PIXEL_SIZES_UM)
+    )
+    log_pixel_size = sometimes(WIDE_SHARE, wide, usual)
+    extents, pixel_size = atlas.extents[sources], log_pixel_size.exp()
+    inset = torch.minimum(0.35 * SIDE * pixel_size / atlas.pixel_size_um[sources], extents / 2)
+    centres = inset + uniform(count, channels=2) * (extents - 2 * inset)
     # Cut at twice the resolution and then average, as outlining does when it shrinks an image.
-    step, extent = pixel_size / example.pixel_size_um / 2, np.array(example.labels.shape[::-1])
-    inset = np.minimum(0.8 * step * SIDE, extent / 2)
-    warp = random_warp(rng.uniform(inset, extent - inset), step, 2 * SIDE, rng)
-    rgb, labels, valid = cut(example, warp, 2 * SIDE)
-    if rng.random() < 0.04:
-        cover_with_blank(rgb, labels, rng)
-    rgb = cv2.resize(rgb, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    return rephotograph(restain(rgb, rng), rng), make_targets(labels, valid, pixel_size)
+    rgb, labels, inside = atlas.cut(sources, centres, pixel_size / 2, 2 * SIDE)
+    rgb, labels = cover_with_blank(rgb, labels)
+    targets = make_targets(labels, inside, atlas.id_count)
+    rgb = disguise(shrink(rgb, 2)).contiguous(memory_format=torch.channels_last)
+    return Batch(rgb, sources, log_pixel_size, targets)
 
 
-def cut(example: Example, warp: np.ndarray, side: int) -> tuple[np.ndarray, ...]:
-    """A crop's pixels, its labels, and where it lies within the image."""
-
-    def sample(source: np.ndarray, matrix: np.ndarray, flags: int, border: int) -> np.ndarray:
-        flags |= cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(source, matrix, (side, side), flags=flags, borderMode=border)
-
-    shifted = np.column_stack([warp[:, :2], warp[:, 2] - example.label_shift])
-    masks = example.labels, np.ones(example.labels.shape, np.uint8)
-    rgb = sample(example.rgb, warp, cv2.INTER_LINEAR, cv2.BORDER_REFLECT)
-    return rgb, *(sample(mask, shifted, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT) for mask in masks)
+def shrink(values: Tensor, factor: int) -> Tensor:
+    return functional.avg_pool2d(values.float(), factor)
 
 
-def random_warp(centre: np.ndarray, step: float, side: int, rng: np.random.Generator) -> np.ndarray:
-    """An affine map from crop to image: any turn, a flip, and a mild stretch."""
+def make_targets(labels: Tensor, inside: Tensor, id_count: int) -> Targets:
+    """From labels at four times the output's resolution."""
+    count, side = len(labels), labels.shape[-1]
+    nuclear, steps = labels > 0, torch.arange(side)
+    # The background is spread over spare ids, since a GPU's additions to one place queue up.
+    keys = torch.where(nuclear, labels.long(), id_count + steps).flatten(1)
 
-    def turn() -> np.ndarray:
-        angle = rng.uniform(0, 2 * np.pi)
-        return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    def total(values: Tensor) -> Tensor:
+        sums = torch.zeros(count, id_count + side)
+        sums.scatter_add_(1, keys, values.float().expand_as(labels).flatten(1))
+        return sums.gather(1, keys).view_as(labels)
 
-    stretch = np.exp(rng.normal(0, 0.08))
-    linear = step * turn() @ np.diag([stretch, rng.choice([-1, 1]) / stretch]) @ turn()
-    return np.column_stack([linear, centre - linear @ np.full(2, (side - 1) / 2)])
+    area = total(torch.ones(()))
+    fine = [total(along) / area - along for along in (steps[:, None], steps)]
+    foreground = shrink(nuclear, 4)
+    lengths = shrink(torch.cat([*fine, (area / math.pi).sqrt()], 1) * nuclear, 4)
+    lengths /= 4 * foreground.clamp(min=1e-3)
+
+    highest = dilate(labels)
+    interior = shrink(nuclear & (highest == -dilate(-labels)), 4)
+    between_nuclei = shrink(highest > -dilate(-torch.where(nuclear, labels, id_count)), 4)
+    weight = 1 + 3 * functional.avg_pool2d(between_nuclei, 3, 1, 1)
+    valid = (shrink(inside, 4) > 0.99).float()
+    return Targets(foreground, interior, lengths[:, :2], lengths[:, 2:], weight, valid)
 
 
-def make_targets(labels: np.ndarray, valid: np.ndarray, pixel_size: float) -> np.ndarray:
-    """Reduce labels at four times the output's resolution to TARGETS, in output pixels."""
-    side = len(labels) // 4
-
-    def shrink(values: np.ndarray) -> np.ndarray:
-        return cv2.resize(values.astype(np.float32), (side, side), interpolation=cv2.INTER_AREA)
-
-    rows, columns = np.nonzero(labels)
-    ids = labels[rows, columns]
-    area = np.maximum(np.bincount(ids, minlength=1), 1)
-    radius = np.sqrt(area / np.pi) / 4
-    fine = np.zeros((*labels.shape, 3), np.float32)
-    fine[rows, columns, 0] = (np.bincount(ids, rows, 1) / area)[ids] - rows
-    fine[rows, columns, 1] = (np.bincount(ids, columns, 1) / area)[ids] - columns
-    fine[rows, columns, 2] = 4 * radius[ids]
-    foreground = shrink(labels > 0)
-    dy, dx, radii = np.moveaxis(shrink(fine), -1, 0) / (4 * np.maximum(foreground, 1e-3))
-
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
-    highest = cv2.dilate(labels, disc)
-    interior = shrink((labels > 0) & (highest == cv2.erode(labels, disc)))
-    lowest = cv2.erode(labels - 1, disc) + 1  # unsigned wrap-around leaves the background out
-    between_nuclei = cv2.blur(shrink(highest != lowest), (3, 3))
-    return np.stack(
-        [
-            foreground,
-            interior,
-            dy,
-            dx,
-            np.full((side, side), np.log(pixel_size), np.float32),
-            shrink(valid) > 0.99,
-            1 + 3 * between_nuclei,
-            radii,
-        ]
-    ).astype(np.float32)
+def dilate(values: Tensor) -> Tensor:
+    down = functional.max_pool2d(values, (7, 1), 1, (3, 0))
+    return functional.max_pool2d(down, (1, 7), 1, (0, 3))

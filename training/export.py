@@ -1,6 +1,6 @@
-"""Write a checkpoint's averaged weights as the ONNX file that the plugin ships.
+"""Write a run's networks as the ONNX files that the plugin ships.
 
-python -m training.export RUN_DIR/final.pt [TARGET.onnx]
+python -m training.export RUN_DIR
 """
 
 import sys
@@ -8,9 +8,10 @@ from pathlib import Path
 
 import onnx
 import torch
-from torch.optim.swa_utils import AveragedModel
 
+from napari_histonuclei.network.click import CLICK_MODEL_PATH, PATCH
 from napari_histonuclei.network.runner import ENCODER_OUTPUTS, MODEL_PATH, STRIDE
+from training.click import ClickNetwork, OverFlips
 from training.model import Network
 
 
@@ -38,13 +39,16 @@ def write_onnx(
     onnx.save(model, target)
 
 
-def export(checkpoint: Path, target: Path = MODEL_PATH) -> None:
-    average = AveragedModel(Network())
-    average.load_state_dict(torch.load(checkpoint, weights_only=True)["average"])
+def export(run: Path) -> None:
+    network, click = Network(), ClickNetwork()
+    for trained, name in ((network, "nuclei.pt"), (click, "click.pt")):
+        trained.load_state_dict(torch.load(run / name, map_location="cpu", weights_only=True))
     shapes = [{2: STRIDE * torch.export.Dim("rows"), 3: STRIDE * torch.export.Dim("columns")}]
     outputs = ["maps", "log_pixel_size", *ENCODER_OUTPUTS]
-    write_onnx(average.module, torch.zeros(1, 3, 64, 96), target, ["rgb"], outputs, shapes)
+    write_onnx(network, torch.zeros(1, 3, 64, 96), MODEL_PATH, ["rgb"], outputs, shapes)
+    patch = torch.zeros(1, 4, PATCH, PATCH)
+    write_onnx(OverFlips(click), patch, CLICK_MODEL_PATH, ["patch"], ["logit"])
 
 
 if __name__ == "__main__":
-    export(*map(Path, sys.argv[1:]))
+    export(Path(sys.argv[1]))

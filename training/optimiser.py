@@ -12,19 +12,21 @@ from torch import Tensor
 class Muon(torch.optim.Optimizer):
     """Nesterov momentum whose step is made nearly orthogonal, and as large as AdamW's."""
 
-    def __init__(self, kernels: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+    def __init__(self, kernels: Iterable[Tensor], lr: Tensor, weight_decay: float) -> None:
         super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay, "momentum": 0.95})
 
     @torch.no_grad()
     def step(self) -> None:
         for group in self.param_groups:
             for kernel in group["params"]:
-                velocity = self.state[kernel].setdefault("velocity", torch.zeros_like(kernel))
+                if not self.state[kernel]:
+                    self.state[kernel]["velocity"] = torch.zeros_like(kernel)
+                velocity = self.state[kernel]["velocity"]
                 velocity.lerp_(kernel.grad, 1 - group["momentum"])
                 step = orthogonalise(kernel.grad.lerp(velocity, group["momentum"]).flatten(1))
                 kernel.mul_(1 - group["lr"] * group["weight_decay"])
-                kernel.add_(
-                    step.view(kernel.shape), alpha=-group["lr"] * 0.2 * max(step.shape) ** 0.5
+                kernel.sub_(
+                    step.view(kernel.shape) * group["lr"], alpha=0.2 * max(step.shape) ** 0.5
                 )
 
 
@@ -37,20 +39,3 @@ def orthogonalise(matrix: Tensor) -> Tensor:
             matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
         )
     return matrix
-
-
-def make_optimisers(network: torch.nn.Module, rate: float) -> dict[str, torch.optim.Optimizer]:
-    """Muon for the inner kernels, and AdamW for the output layers and the normalisation."""
-    kernels = [p for p in network.parameters() if p.ndim == 4 and len(p) > 4]
-    others = [p for p in network.parameters() if p.ndim != 4 or len(p) <= 4]
-    return {
-        "muon": Muon(kernels, rate, weight_decay=0.05),
-        "adam": torch.optim.AdamW(others, rate, weight_decay=0),
-    }
-
-
-def take_step(optimisers: dict[str, torch.optim.Optimizer], rate: float) -> None:
-    for optimiser in optimisers.values():
-        optimiser.param_groups[0]["lr"] = rate
-        optimiser.step()
-        optimiser.zero_grad()

@@ -1,103 +1,88 @@
-"""Train the network.
+"""Train the teacher, the network that learns from it, and the click network.
 
-    python -m training.train RUN_DIR --steps N
-    python -m training.train RUN_DIR --steps M --finish
+    python -m training.train RUN_DIR [--held-out]
 
-The first call holds the validation patients out and keeps the learning rate level; settings are
-chosen on its checkpoints. The second goes on from there with every patient while the rate falls.
+Settings are chosen on a run with the validation patients held out. What ships has seen them all.
 """
 
 import argparse
-import time
 from pathlib import Path
 
-import cv2
-import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch import Tensor, nn
 
+from training.atlas import Atlas
+from training.click import list_nuclei, train_click
 from training.crops import draw_batch
 from training.datasets import load_examples
-from training.model import Network
-from training.optimiser import make_optimisers, take_step
+from training.fitting import ON_GPU, fit, half_precision
+from training.losses import label_loss, likeness_loss, scale_loss, teacher_loss
+from training.model import WIDTHS, Network
+from training.teacher import WIDTHS as TEACHER_WIDTHS
+from training.teacher import Teacher
+from training.validation import print_scores
 
-BATCH = 8
-LEARNING_RATE = 3e-3
-WARM_UP_STEPS = 100
-CHECKPOINT_STEPS = 500
-
-
-def losses(maps: Tensor, log_pixel_size: Tensor, targets: Tensor) -> Tensor:
-    """The foreground, overlap, interior, offset and scale terms."""
-    foreground, interior, dy, dx, true_log_size, valid, weight, radius = targets.unbind(1)
-    cross_entropy = functional.binary_cross_entropy_with_logits
-    weight = weight * valid
-    predicted, nuclear = maps[:, 0].sigmoid() * valid, foreground * valid
-    # Per crop, so that sparse tissue counts as much as crowded tissue, as it does in the scores.
-    dice = (2 * (predicted * nuclear).sum((1, 2)) + 30) / ((predicted + nuclear).sum((1, 2)) + 30)
-    # A vote may miss by more in a large nucleus before it lands in a neighbour.
-    miss = ((maps[:, 2] - dy) ** 2 + (maps[:, 3] - dx) ** 2 + 0.05).sqrt() / (radius + 1)
-    voters = foreground * weight
-    share = functional.avg_pool2d(nuclear, 4) + 0.02
-    scale_error = functional.smooth_l1_loss(
-        log_pixel_size[:, 0], true_log_size[:, ::4, ::4], reduction="none", beta=0.2
-    )
-    return torch.stack(
-        [
-            cross_entropy(maps[:, 0], foreground, weight.sqrt()),
-            0.5 * (1 - dice.mean()),
-            0.5 * cross_entropy(maps[:, 1], interior, weight),
-            1.5 * (miss * voters).sum() / (voters.sum() + 100),
-            0.15 * (scale_error * share).sum() / share.sum(),
-        ]
-    )
+STEPS = {"teacher": 7_000, "nuclei": 53_000, "click": 12_000}
 
 
-def train(run: Path, steps: int, finish: bool) -> None:
-    examples = [example for example in load_examples() if finish or not example.held_out]
+def train_teacher(atlas: Atlas, steps: int) -> Teacher:
+    teacher = Teacher(atlas.odds)
+
+    def next_loss() -> Tensor:
+        batch = draw_batch(atlas, 32)
+        with half_precision():
+            return label_loss(teacher(batch.rgb, batch.sources)[0], batch.targets)
+
+    fit(teacher, next_loss, steps)
+    return teacher.requires_grad_(False)
+
+
+def train_student(atlas: Atlas, teacher: Teacher, steps: int) -> Network:
+    """It copies the teacher's maps, which gives better held-out scores than the labels do.
+
+    Its two deepest levels also guess the teacher's features, so that they keep what classifiers
+    need of the tissue.
+    """
+    network = Network()
+    guessers = nn.ModuleList(nn.Conv2d(width, TEACHER_WIDTHS[-1], 1) for width in WIDTHS[2:])
+    quick_teacher = torch.compile(teacher, dynamic=False, disable=not ON_GPU)
+
+    def next_loss() -> Tensor:
+        batch = draw_batch(atlas, 64)
+        with half_precision():
+            taught, features = quick_teacher(batch.rgb)
+            maps, log_pixel_size, *levels = network(batch.rgb)
+            guesses = [guess(level) for guess, level in zip(guessers, levels[2:], strict=True)]
+        return (
+            teacher_loss(maps, taught, batch)
+            + scale_loss(log_pixel_size, batch)
+            + likeness_loss(guesses, features)
+        )
+
+    fit(nn.ModuleList([network, guessers]), next_loss, steps)
+    return network
+
+
+def train(run: Path, hold_out: bool, length: float) -> None:
+    everything = load_examples()
+    examples = [example for example in everything if not (hold_out and example.held_out)]
+    atlas, steps = Atlas(examples), {name: round(n * length) for name, n in STEPS.items()}
     torch.manual_seed(0)
-    network = Network().to(memory_format=torch.channels_last)
-    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.998), use_buffers=True)
-    optimisers = make_optimisers(network, LEARNING_RATE)
-    parts = {"network": network, "average": average, **optimisers}
-    first = 0
-    if (run / "held-out.pt").exists():
-        saved = torch.load(run / "held-out.pt", weights_only=True)
-        first = saved["step"]
-        for name, part in parts.items():
-            part.load_state_dict(saved[name])
-
-    last = first + steps if finish else steps
-    total, started = torch.zeros(5), time.monotonic()
-    for step in range(first + 1, last + 1):
-        rate = (last - step + 1) / steps if finish else min(1, step / WARM_UP_STEPS)
-        images, targets = draw_batch(examples, BATCH, np.random.default_rng(step))
-        maps, log_pixel_size, *_ = network(torch.from_numpy(images).permute(0, 3, 1, 2).float())
-        terms = losses(maps, log_pixel_size, torch.from_numpy(targets))
-        terms.sum().backward()
-        take_step(optimisers, LEARNING_RATE * rate)
-        average.update_parameters(network)
-        total += terms.detach()
-        if step % CHECKPOINT_STEPS == 0 or step == last:
-            seconds = time.monotonic() - started
-            print(step, (total / CHECKPOINT_STEPS).numpy().round(4), f"{seconds:.0f} s", flush=True)
-            total.zero_()
-            state = {name: part.state_dict() for name, part in parts.items()}
-            torch.save({"step": step, **state}, run / "partial.pt")
-            (run / "partial.pt").replace(run / ("final.pt" if finish else "held-out.pt"))
+    teacher = train_teacher(atlas, steps["teacher"])
+    network = train_student(atlas, teacher, steps["nuclei"])
+    run.mkdir(parents=True, exist_ok=True)
+    torch.save(network.state_dict(), run / "nuclei.pt")
+    click = train_click(atlas, list_nuclei(examples, network), steps["click"])
+    torch.save(click.state_dict(), run / "click.pt")
+    if hold_out:
+        for trained in (teacher, network):
+            print_scores(trained, [example for example in everything if example.held_out])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
-    parser.add_argument("--steps", type=int, required=True)
-    parser.add_argument("--finish", action="store_true")
-    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--held-out", action="store_true")
+    parser.add_argument("--length", type=float, default=1, help="a share of the usual steps")
     arguments = parser.parse_args()
-    torch.set_num_threads(arguments.threads)
-    torch.set_flush_denormal(True)
-    cv2.setNumThreads(1)
-    arguments.run.mkdir(parents=True, exist_ok=True)
-    train(arguments.run, arguments.steps, arguments.finish)
+    train(arguments.run, arguments.held_out, arguments.length)

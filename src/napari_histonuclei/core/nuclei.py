@@ -8,7 +8,7 @@ from napari_histonuclei.core.chunked import Labels, extents_of
 from napari_histonuclei.core.labels import as_labels
 from napari_histonuclei.core.pixel_size import PixelSize
 
-USUAL_CONFIDENCE = 0.65  # the least that the usual sensitivity keeps
+USUAL_CONFIDENCE = 0.55  # the least that the usual sensitivity keeps
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ CLOSE_ENOUGH = np.log(1.25)
 LEAST_EVIDENCE = 0.6  # about one small nucleus
 # The network's answers lean towards the middle. These are its medians on held-out patients, and the
 # true pixel sizes that gave them.
-ANSWERS_UM, TRUTHS_UM = (0.06, 0.125, 0.255, 0.47, 0.8, 1.1), (0.05, 0.1, 0.25, 0.5, 1.0, 1.5)
+ANSWERS_UM, TRUTHS_UM = (0.06, 0.11, 0.255, 0.5, 0.92, 1.22), (0.05, 0.1, 0.25, 0.5, 1.0, 1.5)
 
 
 def estimate_pixel_size(image: Image, network: Network, guess: float = USUAL_UM) -> PixelSize:
