@@ -59,13 +59,15 @@ class Learner(ClassifierMixin, BaseEstimator):
         options = dict(self.options or {})
         if "batch_size" in options:
             options["batch_size"] = min(options["batch_size"], len(y))
+        # A logistic regression's C only scales the weights, and scikit-learn 1.10 deprecates it.
+        weights *= (options.pop("C", 1) if self.kind == "linear" else 1) / weights.mean()
         with (
             one_blas_thread(),
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
             self.estimators_ = [
                 MAKERS[self.kind](**options, random_state=self.random_state).fit(
-                    X, target, sample_weight=weights / weights.mean()
+                    X, target, sample_weight=weights
                 )
                 for target in ([y == n for n in range(len(counts))] if several else [y])
             ]
