@@ -34,6 +34,7 @@ def write_pyramid(path, rgb, um=0.25):
 
 def treat_as_slides(monkeypatch, above=100_000):
     """Let a small file take the path of a slide, in several tiles."""
-    for name in ("core.image", "files.slides", "files.polygons", "classification.pixels.predict"):
+    # The source goes last, or a module first imported here would keep the low limit for good.
+    for name in ("files.slides", "files.polygons", "classification.pixels.predict", "core.image"):
         monkeypatch.setattr(f"napari_histonuclei.{name}.SLIDE_PIXELS", above)
     monkeypatch.setattr("napari_histonuclei.segmentation.outline.TILE", 160)

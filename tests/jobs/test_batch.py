@@ -295,14 +295,14 @@ def test_only_our_own_outputs_are_replaced_or_withdrawn(image_file, tmp_path):
 
 
 def test_a_fault_of_ours_in_one_image_does_not_stop_the_next(image_file, tmp_path, monkeypatch):
-    faults, summarise = [KeyError("x")], one_image.summarise
+    faults, summarise = [KeyError("x")], one_image.Summary
 
     def once(*given):
         if faults:
             raise faults.pop()
         return summarise(*given)
 
-    monkeypatch.setattr(one_image, "summarise", once)
+    monkeypatch.setattr(one_image, "Summary", once)
     assert statuses(
         [image_file, shutil.copy(image_file, tmp_path / "b.png")], tmp_path / "out"
     ) == ["failed", "done"]

@@ -1,17 +1,17 @@
-"""A label image of any size, held in memory as compressed squares."""
+"""A label image of any size, held as compressed squares."""
 
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import imagecodecs
 import numpy as np
 
-from napari_histonuclei.core.labels import Extents, as_labels, find_extents, merge_extents
+from napari_histonuclei.core.labels import Boxes, Extents, as_labels, find_extents, merge_extents
 from napari_histonuclei.core.progress import Progress, silent, tracked
 from napari_histonuclei.core.window import Window
 
@@ -49,11 +49,13 @@ class Chunk:
 class ChunkedLabels:
     """Slices like a 2D uint32 array. Empty chunks are not stored.
 
-    Chunks never change, so a copy is nearly free and safe to hand to another thread.
+    Chunks never change, so a copy is nearly free and safe to hand to another thread. `keep`
+    puts each new chunk where it is to be held, if that is not in memory.
     """
 
     shape: tuple[int, int]
     chunks: dict[Key, Chunk] = field(default_factory=dict, repr=False)
+    keep: Callable[[Chunk], Chunk] | None = field(default=None, repr=False, compare=False)
     dtype = np.dtype(np.uint32)
     ndim = 2
 
@@ -70,7 +72,7 @@ class ChunkedLabels:
     def copy(self, window: Window | None = None) -> ChunkedLabels:
         """All of it, or only the chunks that a window needs."""
         if window is None:
-            return ChunkedLabels(self.shape, dict(self.chunks))
+            return replace(self, chunks=dict(self.chunks))
         keys = filter(self.chunks.__contains__, keys_in(window))
         return ChunkedLabels(self.shape, {key: self.chunks[key] for key in keys})
 
@@ -111,14 +113,15 @@ class ChunkedLabels:
         if chunk is None:
             self.chunks.pop(key, None)
         else:
-            self.chunks[key] = chunk
+            self.chunks[key] = self.keep(chunk) if self.keep else chunk
 
     def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> ChunkedLabels:
         """With a function that keeps 0 as 0 applied to every chunk."""
-        results = ((key, function(chunk.unpack())) for key, chunk in self.chunks.items())
-        return ChunkedLabels(
-            self.shape, {key: Chunk.of(values) for key, values in results if values.any()}
-        )
+        result = replace(self, chunks={})
+        for key, chunk in self.chunks.items():
+            if (values := function(chunk.unpack())).any():
+                result.put(key, Chunk.of(values))
+        return result
 
     def highest_id(self) -> int:
         return max((chunk.id_range[1] for chunk in self.chunks.values()), default=0)
@@ -168,6 +171,15 @@ class Excerpt:
 
 def extents_of(labels: Labels) -> Extents:
     return labels.extents() if isinstance(labels, ChunkedLabels) else find_extents(labels)
+
+
+def boxes_of(labels: Labels) -> Boxes:
+    """For a slide, it takes a small part of the memory that all the extents do."""
+    if not isinstance(labels, ChunkedLabels):
+        return find_extents(labels).as_boxes()
+    return Boxes.merged(
+        [c.extents.moved(window_of(key).origin).as_boxes() for key, c in labels.chunks.items()]
+    )
 
 
 def keys_in(window: Window) -> Iterator[Key]:

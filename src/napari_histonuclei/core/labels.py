@@ -1,10 +1,12 @@
 """Operations on label images whose cost does not depend on how large the ids are."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.window import Window
 
 LARGEST_ID = 2**32 - 1
 
@@ -54,6 +56,38 @@ def label_ids(labels: np.ndarray) -> np.ndarray:
     return np.unique(find_runs(labels).ids)
 
 
+class Boxes(NamedTuple):
+    """For each id, in rising order: its bounding window, in 32 bits."""
+
+    ids: np.ndarray
+    boxes: np.ndarray
+
+    @classmethod
+    def merged(cls, parts: list["Boxes"]) -> "Boxes":
+        """Join the pieces that share an id, with no sorted copy of them all."""
+        ids = np.sort(np.concatenate([np.zeros(1, np.uint32), *(part.ids for part in parts)]))
+        ids = ids[1:][ids[1:] != ids[:-1]]
+        boxes = np.zeros((len(ids), 4), np.int32)
+        boxes[:, :2] = np.iinfo(np.int32).max
+        for part in parts:
+            rows = np.searchsorted(ids, part.ids)
+            boxes[rows, :2] = np.minimum(boxes[rows, :2], part.boxes[:, :2])
+            boxes[rows, 2:] = np.maximum(boxes[rows, 2:], part.boxes[:, 2:])
+        return cls(ids, boxes)
+
+    def of(self, ids: np.ndarray) -> "Boxes":
+        return Boxes(ids, self.boxes[np.searchsorted(self.ids, ids)])
+
+    def groups(self, side: int) -> Iterator[tuple[np.ndarray, Window]]:
+        """The ids whose boxes start in each square of this side, with the window that holds them."""
+        rows, columns = self.boxes[:, 0] // side, self.boxes[:, 1] // side
+        for row in np.unique(rows):
+            in_row = np.flatnonzero(rows == row)
+            for column in np.unique(across := columns[in_row]):
+                group = in_row[across == column]
+                yield self.ids[group], Window.enclosing(self.boxes[group])
+
+
 class Extents(NamedTuple):
     """For each id, in rising order: its area, centroid (row, column) and bounding window."""
 
@@ -64,6 +98,9 @@ class Extents(NamedTuple):
 
     def moved(self, offset: tuple[int, int]) -> "Extents":
         return self._replace(centroids=self.centroids + offset, boxes=self.boxes + offset * 2)
+
+    def as_boxes(self) -> Boxes:
+        return Boxes(self.ids, self.boxes.astype(np.int32))
 
 
 def find_extents(labels: np.ndarray) -> Extents:

@@ -1,6 +1,7 @@
 """Writes that either finish or leave the old file as it was."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -34,6 +35,16 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def move_into_place(source: Path, path: Path) -> None:
+    """Let a finished file or folder take the place of `path`."""
+    old = source.with_suffix(".old")
+    with writing(path):
+        if source.is_dir() and path.exists():  # a folder cannot replace a full one in one step
+            path.rename(old)
+        source.replace(path)
+    shutil.rmtree(old, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:

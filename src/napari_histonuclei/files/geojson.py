@@ -10,10 +10,11 @@ import numpy as np
 import shapely
 from shapely.geometry import mapping, shape
 
-from napari_histonuclei.core.chunked import Labels, extents_of
+from napari_histonuclei.core.chunked import Labels, boxes_of
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.labels import LARGEST_ID, only
 from napari_histonuclei.core.palette import class_colours
+from napari_histonuclei.core.parallel import LOCAL
 from napari_histonuclei.core.regions import Region
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.files.annotation import Annotation
@@ -95,38 +96,50 @@ def nucleus_features(
     guessed: Container[int] = (),
 ) -> Iterator[str]:
     """A detection for each nucleus, as JSON. `tables` are the parts of their table, if any."""
-    extents = extents_of(labels)
-    colours = class_colours(classes.values())
-    parts = [dict.fromkeys(extents.ids.tolist(), "{}")] if tables is None else map(_rows, tables)
-    for measurements in parts:
-        ids = np.array(list(measurements), np.uint32)
-        boxes = extents.boxes[np.searchsorted(extents.ids, ids)]
-        tile = boxes[:, 0] // 2048 << 32 | boxes[:, 1] // 2048
-        for group in (tile == number for number in np.unique(tile)):
-            window = Window.enclosing(boxes[group])
-            polygons = trace_polygons(only(labels[window.slices], ids[group]), window.origin)
-            for label, geometry in zip(
-                polygons, shapely.to_geojson(list(polygons.values())), strict=True
-            ):
+    detections = Detections(labels, classes.values())
+    for table in [None] if tables is None else tables:
+        yield from detections.of(table, classes, guessed)
+
+
+class Detections:
+    """Gives the features a part of the table at a time. The order of the names sets the colours."""
+
+    def __init__(self, labels: Labels, class_names: Iterable[str]) -> None:
+        self._labels, self._boxes = labels, boxes_of(labels)
+        self._colours = class_colours(class_names)
+
+    def of(
+        self, table: "pd.DataFrame | None", classes: Mapping[int, str], guessed: Container[int]
+    ) -> Iterator[str]:
+        """With no table, all the nuclei, with no measurements."""
+        boxes = self._boxes if table is None else self._boxes.of(table["label"].to_numpy(np.uint32))
+        numbers = (
+            None if table is None else table.select_dtypes("number").set_index("label", drop=False)
+        )
+        for outlines in LOCAL.map(self._trace, list(boxes.groups(1024))):
+            rows = ["{}"] * len(outlines) if numbers is None else _rows(numbers.loc[list(outlines)])
+            for (label, geometry), row in zip(outlines.items(), rows, strict=True):
                 properties: dict[str, Any] = {
                     "objectType": "detection",
                     "metadata": {"label": str(label)},
                 }
                 if name := classes.get(label):
-                    properties["classification"] = {"name": name, "color": colours[name]}
+                    properties["classification"] = {"name": name, "color": self._colours[name]}
                 if label in guessed:  # so that it never comes back as a label to learn from
                     properties["metadata"]["class from"] = "model"
                 yield (
                     f'{{"type":"Feature","geometry":{geometry.replace(".0", "")},"properties":'
-                    f'{json.dumps(properties)[:-1]},"measurements":{measurements[label]}}}}}'
+                    f'{json.dumps(properties)[:-1]},"measurements":{row}}}}}'
                 )
 
+    def _trace(self, group: tuple[np.ndarray, Window]) -> dict[int, str]:
+        ids, window = group
+        polygons = trace_polygons(only(self._labels[window.slices], ids), window.origin)
+        return dict(zip(polygons, shapely.to_geojson(list(polygons.values())), strict=True))
 
-def _rows(table: "pd.DataFrame") -> dict[int, str]:
-    numbers = table.select_dtypes("number").to_json(
-        orient="records", lines=True, double_precision=6
-    )
-    return dict(zip(table["label"].tolist(), numbers.splitlines(), strict=False))
+
+def _rows(numbers: "pd.DataFrame") -> list[str]:
+    return numbers.to_json(orient="records", lines=True, double_precision=6).splitlines()
 
 
 def write_geojson(

@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_histonuclei.core.chunked import SIDE, Chunk, ChunkedLabels, window_of
 from napari_histonuclei.core.errors import HistonucleiError
-from napari_histonuclei.files.atomic import writing
+from napari_histonuclei.files.atomic import move_into_place, writing
 
 
 def array_metadata(shape: tuple[int, int]) -> dict[str, Any]:
@@ -72,17 +72,13 @@ def write_label_zarr(path: Path, labels: ChunkedLabels, pixel_size_um: float | N
             ome = {"version": "0.5", "multiscales": [multiscale], "image-label": {}}
             group = {"zarr_format": 3, "node_type": "group", "attributes": {"ome": ome}}
             (partial / "zarr.json").write_text(json.dumps(group, indent=2))
-            if path.exists():  # a folder cannot replace a full one in one step
-                path.rename(partial.with_suffix(".old"))
-            partial.rename(path)
+        move_into_place(partial, path)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-        if path.exists():
-            shutil.rmtree(partial.with_suffix(".old"), ignore_errors=True)
 
 
 def _halved(labels: ChunkedLabels) -> ChunkedLabels:
-    half = ChunkedLabels((-(-labels.shape[0] // 2), -(-labels.shape[1] // 2)))
+    half = ChunkedLabels((-(-labels.shape[0] // 2), -(-labels.shape[1] // 2)), keep=labels.keep)
     for key in {(row // 2, column // 2) for row, column in labels.chunks}:
         top, left, bottom, right = (2 * edge for edge in window_of(key))
         values = labels[top:bottom:2, left:right:2]

@@ -40,14 +40,16 @@ def trace_polygons(
         (up, starts, 0),
     ):
         corners[places] = np.column_stack([x, rows + y])
-    rings = shapely.linearrings(corners, indices=np.repeat(owner, 4))
-    polygons = shapely.polygons(rings)
+    # Where two rows end in the same column, the outline runs straight on.
+    owner = np.repeat(owner, 4)
+    straight = (corners[1:] == corners[:-1]).all(1) & (owner[1:] == owner[:-1])
+    turns = ~(np.append(straight, False) | np.append(False, straight))
+    polygons = shapely.polygons(shapely.linearrings(corners[turns], indices=owner[turns]))
     for number in np.flatnonzero(np.isin(unique, list(awkward))):
         own = slice(first[number], first[number] + counts[number])
         boxes = shapely.box(starts[own], rows[own], ends[own], rows[own] + 1)
-        polygons[number] = shapely.union_all(boxes)
-    tidy = shapely.orient_polygons(shapely.simplify(polygons, 0, preserve_topology=True))
-    return dict(zip(unique.tolist(), tidy, strict=True))
+        polygons[number] = shapely.simplify(shapely.union_all(boxes), 0, preserve_topology=True)
+    return dict(zip(unique.tolist(), shapely.orient_polygons(polygons), strict=True))
 
 
 def valid_area(geometry: shapely.Geometry) -> shapely.Geometry:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from napari_histonuclei.files.atomic import atomic_file
 
+ROWS = 2000  # that are held as text at once
 FORMULA = re.compile(r"^(?![+-]?\d+(?:\.\d+)?$)(?=\s*[=+\-@]|[\t\r])")
 
 
@@ -18,11 +19,16 @@ def write_table(path: Path, table: pd.DataFrame | Iterable[pd.DataFrame]) -> Non
     """
     with atomic_file(path) as file:
         for number, part in enumerate([table] if isinstance(table, pd.DataFrame) else table):
-            formats, columns = zip(*(_column(values) for _, values in part.items()), strict=True)
-            template = ",".join(formats) + "\n"
-            header = "" if number else ",".join(map(_cell, part.columns)) + "\n"
-            rows = "".join([template % row for row in zip(*columns, strict=True)])
-            file.write((header + rows).encode(errors="replace"))
+            if number == 0:
+                file.write((",".join(map(_cell, part.columns)) + "\n").encode(errors="replace"))
+            for start in range(0, len(part), ROWS):
+                file.write(_lines(part[start : start + ROWS]).encode(errors="replace"))
+
+
+def _lines(table: pd.DataFrame) -> str:
+    formats, columns = zip(*(_column(values) for _, values in table.items()), strict=True)
+    template = ",".join(formats) + "\n"
+    return "".join([template % row for row in zip(*columns, strict=True)])
 
 
 def _column(values: pd.Series) -> tuple[str, list[object]]:

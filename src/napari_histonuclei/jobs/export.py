@@ -12,8 +12,6 @@ from napari_histonuclei.files.tables import write_table
 from napari_histonuclei.measurement.summary import summarise
 from napari_histonuclei.project.project import Project
 
-PART_ROWS = 20_000
-
 
 def export_nuclei(
     path: Path, project: Project, table: pd.DataFrame, is_summary: bool = False
@@ -22,14 +20,13 @@ def export_nuclei(
     image, state, suffix = project.image, project.state, path.suffix.lower()
     if image.path and path.resolve() == image.path.resolve():
         raise HistonucleiError(f"{path}: that is the image itself. Choose another name.")
-    parts = (table[start : start + PART_ROWS] for start in range(0, len(table) or 1, PART_ROWS))
     if is_summary:
         regions = Regions(project.regions, image.shape) if project.regions else None
         write_table(path, summarise(table, image.shape, image.known_um, regions))
     elif suffix == ".csv":
-        write_table(path, parts)
+        write_table(path, table)
     elif suffix in (".geojson", ".json"):
-        nuclei = nucleus_features(state.labels, state.all_classes, parts, state.guessed)
+        nuclei = nucleus_features(state.labels, state.all_classes, [table], state.guessed)
         write_geojson(path, image.shape, nuclei, map(region_feature, project.regions))
     elif suffix in (".tif", ".tiff", ".zarr"):
         write_labels(path, state.labels, image.known_um)

@@ -3,14 +3,14 @@
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from napari_histonuclei.core.errors import HistonucleiError
-from napari_histonuclei.files.atomic import write_text, writing
+from napari_histonuclei.files.atomic import move_into_place, write_text, writing
 from napari_histonuclei.files.documents import format_document
 from napari_histonuclei.files.fingerprint import fingerprint
 from napari_histonuclei.files.inputs import PROJECT_SUFFIX
@@ -21,7 +21,10 @@ VERSION = 1
 
 @dataclass
 class Entry:
-    """`outputs` has the fingerprint of each file that we wrote. `signature` is empty until done."""
+    """`outputs` has the fingerprint of each file that we wrote; of one being replaced, both.
+
+    `signature` is empty until done.
+    """
 
     name: str
     source: str
@@ -71,7 +74,7 @@ class Ledger:
         return entry.signature == signature and all((self.out / n).exists() for n in entry.outputs)
 
     def _is_ours(self, entry: Entry, path: Path) -> bool:
-        return entry.outputs.get(path.name) == fingerprint(path)
+        return fingerprint(path) in entry.outputs.get(path.name, "").split()
 
     def protect(self, entry: Entry, ending: str) -> None:
         """Raise if writing this output would replace outlines that someone else made or edited."""
@@ -89,6 +92,23 @@ class Ledger:
             with writing(path):
                 path.unlink()
         entry.outputs.pop(path.name, None)
+
+    @contextmanager
+    def output(self, entry: Entry, ending: str) -> Iterator[Path]:
+        """Where to write an output. It takes its name only once it is on record as ours.
+
+        Otherwise a run that stopped in between would take it for someone else's, and refuse to go on.
+        """
+        path, folder = self.path_of(entry, ending), self._folder / f"{entry.name}.partial"
+        try:
+            yield (written := folder / path.name)
+            mark = fingerprint(written)
+            entry.outputs[path.name] = f"{mark} {entry.outputs.get(path.name, '')}"
+            self.record(entry)
+            move_into_place(written, path)
+            entry.outputs[path.name] = mark
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)  # with whatever a killed run left
 
     def record(self, entry: Entry) -> None:
         write_text(self._folder / f"{entry.name}.json", format_document(asdict(entry), VERSION))

@@ -5,12 +5,14 @@ What only some plans need is imported where it is used, so that a plain run star
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from napari_histonuclei.core.chunked import ChunkedLabels
@@ -18,22 +20,23 @@ from napari_histonuclei.core.errors import reading
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.nuclei import Nuclei
 from napari_histonuclei.core.parallel import Workers
-from napari_histonuclei.core.progress import Progress, portion
+from napari_histonuclei.core.progress import Progress, portion, tracked
 from napari_histonuclei.core.regions import Region, Regions
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.files.fingerprint import fingerprint
 from napari_histonuclei.files.images import open_image
 from napari_histonuclei.files.inputs import PROJECT_SUFFIX
 from napari_histonuclei.files.labels import write_labels
+from napari_histonuclei.files.shelf import Arrays, Shelf
+from napari_histonuclei.files.spill import spilled_labels
 from napari_histonuclei.files.tables import write_table
 from napari_histonuclei.jobs.ledger import Entry, Ledger
 from napari_histonuclei.jobs.plan import Plan
-from napari_histonuclei.jobs.shelf import Arrays, Shelf
 from napari_histonuclei.jobs.streamed_table import StreamedTable
-from napari_histonuclei.measurement.summary import EVERYTHING, summarise
+from napari_histonuclei.measurement.summary import EVERYTHING, Summary
 from napari_histonuclei.measurement.table import to_table
 from napari_histonuclei.measurement.units import in_units
-from napari_histonuclei.segmentation.outline import Outliner
+from napari_histonuclei.segmentation.outline import Outliner, paint
 from napari_histonuclei.segmentation.tiles import Candidates
 
 if TYPE_CHECKING:
@@ -125,9 +128,8 @@ class ImageJob:
         )
 
     def _write(self, ending: str, writer: Callable[..., None], *contents: Any) -> None:
-        writer(path := self.ledger.path_of(self.entry, ending), *contents)
-        self.entry.outputs[path.name] = fingerprint(path)
-        self.ledger.record(self.entry)
+        with self.ledger.output(self.entry, ending) as path:
+            writer(path, *contents)
 
     def _drawn_regions(self, file: Path | None) -> list[Region]:
         own = [r for r in self.project.regions if not r.predicted] if self.project else []
@@ -140,7 +142,8 @@ class ImageJob:
     def _classify_image(self, progress: Progress) -> None:
         from napari_histonuclei.classification.images.predict import classify_image
 
-        result = classify_image(self.plan.models["images"], self.image, self.workers, progress)
+        model, folder = self.plan.models["images"], self._tiles_folder("fields")
+        result = classify_image(model, self.image, self.workers, progress, folder)
         odds = {f"probability_{name}": value for name, value in result.probabilities.items()}
         earlier, self.entry.prediction = self.entry.prediction, {"class": result.class_name, **odds}
         kept = {key: value for key, value in self.entry.summary.items() if key not in earlier}
@@ -149,7 +152,8 @@ class ImageJob:
     def _classify_pixels(self, progress: Progress) -> list[Region]:
         from napari_histonuclei.classification.pixels.predict import classify_pixels
 
-        result = classify_pixels(self.plan.models["pixels"], self.image, self.workers, progress)
+        model, folder = self.plan.models["pixels"], self._tiles_folder("pixels")
+        result = classify_pixels(model, self.image, self.workers, progress, folder=folder)
         self._write(f".classes{self._suffix}", write_labels, result.mask, self.image.known_um)
         areas = {f"area_of_{name}_mpx": area / 1e6 for name, area in result.areas_px2.items()}
         kept = {key: v for key, v in self.entry.summary.items() if not key.startswith("area_of_")}
@@ -171,16 +175,14 @@ class ImageJob:
         edits = self.project.stage_edits if self.project else None
         outliner = Outliner.prepare(self.image, settings, edits, model.network if model else None)
         tiles = [] if self.project and self.as_corrected else outliner.tiles(regions=regions)
-        shelf = Shelf(
-            self._tiles_folder("outlines"),
-            partial(_outline, outliner),
-            tiles,
-            self.workers,
-            progress,
-        )
+        folder = self._tiles_folder("outlines")
+        shelf = Shelf(folder, partial(_outline, outliner), tiles, self.workers, progress)
         found = map(Candidates.from_arrays, shelf)
         if self.project is None:
-            nuclei = outliner.assemble(found, settings, regions)
+            shape = self.image.shape
+            labels = spilled_labels(shape, folder) if folder else np.zeros(shape, np.uint32)
+            paint(labels, found, settings, regions)
+            nuclei = Nuclei(labels, outliner.pixel_size)
         else:
             from napari_histonuclei.jobs.corrections import nuclei_within, rerun_project
 
@@ -199,37 +201,40 @@ class ImageJob:
 
     def _report(self, nuclei: Nuclei, regions: Regions | None, progress: Progress) -> None:
         """Measure, classify, and write the tables."""
-        image, model = self.image, self.plan.models.get("nuclei")
+        image, model, own = self.image, self.plan.models.get("nuclei"), nuclei.classes
         folder, chromatin = self._tiles_folder("table"), self.plan.settings.stages.chromatin
-        measuring = portion(progress, 0, 0.5 if model else 0.95)
+        measuring = portion(progress, 0, 0.4 if model else 0.8)
         table = StreamedTable(image, nuclei.labels, chromatin, folder, self.workers, measuring)
-        classes = nuclei.classes
+        guesses: Iterable[dict[int, str]] = [{}] * len(table)
         if model:
-            from napari_histonuclei.classification.nuclei.predict import classify_parts
+            from napari_histonuclei.jobs.table_classes import TableClasses
 
-            total, rest = len(table.brief["label"]), portion(progress, 0.5, 0.95)
-            classes = classify_parts(model, image, table, total, self.workers, rest) | classes
+            folder, typing = self._tiles_folder("types"), portion(progress, 0.4, 0.8)
+            guesses = TableClasses(model, image, table, folder, self.workers, typing)
 
-        def parts() -> Iterator[pd.DataFrame]:
-            return (to_table(part, image.known_um, classes, regions, bool(model)) for part in table)
+        def parts(start: float) -> Iterator[tuple[pd.DataFrame, dict[int, str]]]:
+            numbers = tracked(range(len(table)), portion(progress, start, start + 0.1))
+            for number, guessed in zip(numbers, guesses, strict=True):
+                part, classes = table.part(number), guessed | own
+                yield to_table(part, image.known_um, classes, regions, bool(model)), classes
 
-        self._write(".nuclei.csv", write_table, parts())
+        summary = Summary(image.shape, image.known_um, regions)
+        self._write(".nuclei.csv", write_table, (summary.add(part) for part, _ in parts(0.8)))
         for ending in (".geojson", ".summary.csv"):
             self.ledger.withdraw(self.entry, ending)
         if self.plan.geojson:
-            from napari_histonuclei.files.geojson import (
-                nucleus_features,
-                region_feature,
-                write_geojson,
-            )
+            from napari_histonuclei.files.geojson import Detections, region_feature, write_geojson
 
-            outlines = nucleus_features(
-                nuclei.labels, classes, parts(), classes.keys() - nuclei.classes.keys()
+            detections = Detections(
+                nuclei.labels, [*(model.about.classes if model else ()), *own.values()]
+            )
+            outlines = chain.from_iterable(
+                detections.of(part, classes, classes.keys() - own.keys())
+                for part, classes in parts(0.9)
             )
             drawn = map(region_feature, regions.members if regions else ())
             self._write(".geojson", write_geojson, image.shape, outlines, drawn)
-        brief = to_table(table.brief, image.known_um, classes, regions)
-        figures = summarise(brief, image.shape, image.known_um, regions)
+        figures = summary.figures()
         if len(figures) > 1:
             self._write(".summary.csv", write_table, figures)
         size, whole = nuclei.pixel_size, figures[figures["region"] == EVERYTHING].to_dict("records")

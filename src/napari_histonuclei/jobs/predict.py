@@ -7,8 +7,9 @@ import numpy as np
 
 from napari_histonuclei.classification.images.predict import ImagePrediction, classify_image
 from napari_histonuclei.classification.model import Model, Trained, open_model
-from napari_histonuclei.classification.nuclei.predict import classify_parts
+from napari_histonuclei.classification.nuclei.predict import classify_nuclei, name_classes
 from napari_histonuclei.classification.pixels.predict import PixelPrediction, classify_pixels
+from napari_histonuclei.classification.scale import scale_for_model
 from napari_histonuclei.core.image import Image, as_image
 from napari_histonuclei.core.nuclei import Nuclei, as_nuclei
 from napari_histonuclei.core.parallel import LOCAL
@@ -46,7 +47,8 @@ def predict(
         )
     nuclei = as_nuclei(nuclei)
     columns = measure_all(image, nuclei.labels, progress=portion(progress, 0.4, 0.6))[1]
-    classes = classify_parts(
-        model, image, [columns], len(columns["label"]), progress=portion(progress, 0.6, 1)
+    um, rest = scale_for_model(image, model), portion(progress, 0.6, 1)
+    classes = name_classes(
+        model, columns, classify_nuclei(model, image, um, columns, progress=rest)
     )
     return replace(nuclei, classes=classes, guessed=frozenset(classes))

@@ -1,25 +1,28 @@
 """An image's table in parts, so that a slide's is never whole in memory."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from napari_histonuclei.core.chunked import Labels, extents_of
+from napari_histonuclei.core.chunked import Labels, boxes_of
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.parallel import Workers
 from napari_histonuclei.core.progress import Progress
-from napari_histonuclei.jobs.shelf import Shelf
+from napari_histonuclei.files.shelf import Shelf
 from napari_histonuclei.measurement.measurer import Columns, Measurer, join_columns, no_columns
-from napari_histonuclei.measurement.neighbourhood import AVERAGED, measure_neighbourhood
+from napari_histonuclei.measurement.neighbourhood import (
+    AVERAGED,
+    FARTHEST_UM,
+    measure_neighbourhood,
+)
 from napari_histonuclei.stains.chromatin import ChromatinSettings
 
 PART_ROWS = 20_000
-_GATHERED = ("label", "x", "y", "heterochromatin_area_px2", *AVERAGED)
+_OF_NEIGHBOURS = ("label", "x", "y", *AVERAGED)
 
 
 class StreamedTable:
-    """`brief` has the few columns that need every nucleus at once: neighbourhood and summary."""
+    """At least one part. Each holds nuclei that lie near one another, in order of id."""
 
     def __init__(
         self,
@@ -30,26 +33,37 @@ class StreamedTable:
         workers: Workers,
         progress: Progress,
     ) -> None:
-        extents = extents_of(labels)
         measurer = Measurer.of(image, labels, chromatin)
-        self._shelf = Shelf(folder, measurer, measurer.batches(labels, extents), workers, progress)
-        nothing = {name: no_columns()[name] for name in _GATHERED}
-        gathered = join_columns([nothing, *self._shelf.gather(_GATHERED)])
-        self._neighbourhood = measure_neighbourhood(gathered, measurer.scale_um)
-        self.brief = gathered | self._neighbourhood
-
-    def __iter__(self) -> Iterator[Columns]:
-        """At least one part. Each holds nuclei that lie near one another, in order of id."""
-        pending, rows = [no_columns()], 0
-        for batch in self._shelf:
+        batches = measurer.batches(labels, boxes_of(labels))
+        self._shelf = Shelf(folder, measurer, batches, workers, progress)
+        self._scale_um = measurer.scale_um
+        self._windows = np.array([batch.window for batch in batches]).reshape(-1, 4)
+        self._parts: list[list[int]] = [[]]  # the numbers of their batches
+        rows = 0
+        for number, batch in enumerate(batches):
             if rows >= PART_ROWS:
-                yield self._completed(pending)
-                pending, rows = [], 0
-            pending.append(batch)
-            rows += len(batch["label"])
-        yield self._completed(pending)
+                self._parts.append([])
+                rows = 0
+            self._parts[-1].append(number)
+            rows += len(batch.ids)
 
-    def _completed(self, batches: list[Columns]) -> Columns:
-        part = join_columns(batches)
-        rows = np.searchsorted(self.brief["label"], part["label"])
-        return part | {name: values[rows] for name, values in self._neighbourhood.items()}
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def part(self, number: int) -> Columns:
+        own = self._parts[number]
+        part = join_columns([no_columns(), *map(self._shelf.get, own)])
+        among = join_columns(
+            [{name: part[name] for name in _OF_NEIGHBOURS}]
+            + [self._shelf.get(other, _OF_NEIGHBOURS) for other in self._around(own)]
+        )
+        return part | measure_neighbourhood(part, self._scale_um, among)
+
+    def _around(self, own: list[int]) -> list[int]:
+        """The other batches that can hold a neighbour of a nucleus in these."""
+        starts, ends = self._windows[:, :2], self._windows[:, 2:] + FARTHEST_UM / self._scale_um
+        near = np.zeros(len(starts), bool)
+        for number in own:
+            near |= ((starts <= ends[number]) & (starts[number] <= ends)).all(1)
+        near[own] = False
+        return np.flatnonzero(near).tolist()

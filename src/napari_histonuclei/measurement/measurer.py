@@ -7,10 +7,10 @@ from functools import cache
 
 import numpy as np
 
-from napari_histonuclei.core.chunked import SIDE, Excerpt, Labels
+from napari_histonuclei.core.chunked import SIDE, Excerpt, Labels, boxes_of
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image
-from napari_histonuclei.core.labels import Extents, find_extents
+from napari_histonuclei.core.labels import Boxes, Extents
 from napari_histonuclei.core.parallel import LOCAL, Workers
 from napari_histonuclei.core.progress import Progress, silent
 from napari_histonuclei.core.window import Window
@@ -61,17 +61,12 @@ class Measurer:
         """How far from a nucleus another can lie and still take part of its ring."""
         return int(2 * RING_UM / self.scale_um) + 3
 
-    def batches(self, labels: Labels, extents: Extents) -> list[Batch]:
+    def batches(self, labels: Labels, boxes: Boxes) -> list[Batch]:
         """The nuclei in groups of near neighbours, each with the labels that it needs."""
-        if not len(extents.ids):
-            return []
-        side = 2 * SIDE if self.image.is_slide else SIDE
-        tile = extents.boxes[:, 0] // side << 32 | extents.boxes[:, 1] // side
-        order = np.argsort(tile, kind="stable")
         batches = []
-        for group in np.split(order, np.flatnonzero(np.diff(tile[order])) + 1):
-            window = Window.enclosing(extents.boxes[group]).grown(self.reach).clipped(labels.shape)
-            batches.append(Batch(extents.ids[group], window, Excerpt.of(labels, window)))
+        for ids, held in boxes.groups(2 * SIDE if self.image.is_slide else SIDE):
+            window = held.grown(self.reach).clipped(labels.shape)
+            batches.append(Batch(ids, window, Excerpt.of(labels, window)))
         return batches
 
     def measure(
@@ -82,7 +77,7 @@ class Measurer:
         progress: Progress = silent,
     ) -> Columns:
         """Every column but the neighbourhood's, in pixels, for these nuclei in order of id."""
-        parts = workers.map(self, self.batches(labels, extents), progress)
+        parts = workers.map(self, self.batches(labels, extents.as_boxes()), progress)
         return join_columns([no_columns(), *parts])
 
     def __call__(self, batch: Batch) -> Columns:
@@ -112,5 +107,5 @@ def no_columns() -> Columns:
     """A table of no nuclei. It takes its names and types from a one-pixel nucleus."""
     labels = np.ones((1, 1), np.uint32)
     measurer = Measurer(Image([labels.astype(np.uint8)], "example"), 0)
-    (batch,) = measurer.batches(labels, find_extents(labels))
+    (batch,) = measurer.batches(labels, boxes_of(labels))
     return {name: values[:0] for name, values in measurer(batch).items()}

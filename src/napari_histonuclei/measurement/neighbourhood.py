@@ -18,16 +18,22 @@ CHUNK = 20_000  # nuclei whose pairs are held at once
 
 
 def measure_neighbourhood(
-    columns: Mapping[str, np.ndarray], scale_um: float
+    columns: Mapping[str, np.ndarray],
+    scale_um: float,
+    among: Mapping[str, np.ndarray] | None = None,
 ) -> dict[str, np.ndarray]:
-    """Density and means are over the nuclei within RADIUS_UM, the one at the centre included."""
+    """Density and means are over the nuclei within RADIUS_UM, the one at the centre included.
+
+    For a part of a table, `among` holds those nuclei and all others within FARTHEST_UM of them.
+    """
     points = np.column_stack([columns["x"], columns["y"]])
     radius, farthest = RADIUS_UM / scale_um, FARTHEST_UM / scale_um
-    tree = KDTree(points)
-    values = [np.ones(len(points)), *(columns[name] for name in AVERAGED)]
+    own = KDTree(points)
+    tree = KDTree(np.column_stack([among["x"], among["y"]])) if among else own
+    values = [np.ones(tree.n), *((among or columns)[name] for name in AVERAGED)]
     sums = np.zeros((len(values), len(points)))
     for start in range(0, len(points), CHUNK):
-        chunk = tree.indices[start : start + CHUNK]
+        chunk = own.indices[start : start + CHUNK]
         pairs = KDTree(points[chunk]).sparse_distance_matrix(tree, radius, output_type="ndarray")
         sums[:, chunk] = [np.bincount(pairs["i"], v[pairs["j"]], len(chunk)) for v in values]
     return {

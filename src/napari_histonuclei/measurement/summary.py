@@ -1,5 +1,6 @@
 """Figures for a whole image, and for each region and class in it."""
 
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +15,41 @@ EVERYTHING = "(all)"
 UNCLASSIFIED = "(none)"
 
 
+class Summary:
+    """Keeps only sums, so that a slide's table can be added in parts."""
+
+    def __init__(
+        self, shape: tuple[int, int], pixel_size_um: float | None, regions: "Regions | None" = None
+    ) -> None:
+        self._um, self._regions = pixel_size_um, regions
+        self._areas = {EVERYTHING: regions.allowed.area if regions else float(shape[0] * shape[1])}
+        self._areas |= {name: area.area for name, area in regions.named.items()} if regions else {}
+        self._sums: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(5))
+        self._classes: set[str] = set()
+
+    def add(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Returns the table, so that it can be counted on its way to a file."""
+        kept = table
+        if self._regions is not None:
+            kept = table[self._regions.allow(table[["y", "x"]].to_numpy())]
+        classes = kept["class"].unique() if "class" in kept else []
+        self._classes.update(classes)
+        for number, region in enumerate(self._areas):
+            inside = kept[kept["region"] == region] if number else kept
+            groups = {name: inside[inside["class"] == name] for name in classes}
+            for name, group in ({EVERYTHING: inside} | groups).items():
+                self._sums[region, name] += _sums(group, self._um)
+        return table
+
+    def figures(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"region": region, "class": name or UNCLASSIFIED}
+            | in_units(_figures(self._sums[region, name], area), self._um)
+            for region, area in self._areas.items()
+            for name in (EVERYTHING, *sorted(self._classes))
+        )
+
+
 def summarise(
     table: pd.DataFrame,
     shape: tuple[int, int],
@@ -24,38 +60,38 @@ def summarise(
 
     The first row is the whole image, less what the regions leave out.
     """
-    areas = {EVERYTHING: float(shape[0] * shape[1])}
-    if regions is not None:
-        table = table[regions.allow(table[["y", "x"]].to_numpy())]
-        areas = {EVERYTHING: regions.allowed.area} | {n: g.area for n, g in regions.named.items()}
-    classes = sorted(table["class"].unique()) if "class" in table else []
-    rows = []
-    for number, (region, area) in enumerate(areas.items()):
-        inside = table[table["region"] == region] if number else table
-        groups = {name or UNCLASSIFIED: inside[inside["class"] == name] for name in classes}
-        for name, group in ({EVERYTHING: inside} | groups).items():
-            figures = in_units(group_figures(group, area, pixel_size_um), pixel_size_um)
-            rows.append({"region": region, "class": name, **figures})
-    return pd.DataFrame(rows)
+    summary = Summary(shape, pixel_size_um, regions)
+    summary.add(table)
+    return summary.figures()
 
 
 def group_figures(
     table: pd.DataFrame, area_px2: float, pixel_size_um: float | None = None
 ) -> dict[str, float]:
     """In pixels. Means over no nuclei are NaN, which a CSV file leaves empty."""
+    return _figures(_sums(table, pixel_size_um), area_px2)
 
-    def column(name: str) -> pd.Series:
+
+def _sums(table: pd.DataFrame, pixel_size_um: float | None) -> np.ndarray:
+    def column(name: str) -> np.ndarray:
         title, factor = column_in_units(name, pixel_size_um)
-        return table[title] / factor
+        return table[title].to_numpy(float) / factor
 
     areas = column("area_px2")
+    terms = areas, areas**2, column("nearest_neighbour_px"), column("heterochromatin_area_px2")
+    return np.array([len(table), *map(np.sum, terms)])
+
+
+def _figures(sums: np.ndarray, area_px2: float) -> dict[str, float]:
+    count, covered = int(sums[0]), sums[1]
+    area, square, nearest, heterochromatin = sums[1:] / (count or np.nan)
     return {
-        "nuclei": len(table),
+        "nuclei": count,
         "area_mpx": area_px2 / 1e6,
-        "density_per_mpx": len(table) / area_px2 * 1e6 if area_px2 else np.nan,
-        "nuclear_area_share": areas.sum() / area_px2 if area_px2 else np.nan,
-        "mean_nucleus_area_px2": areas.mean(),
-        "nucleus_area_variation": areas.std(ddof=0) / areas.mean(),
-        "mean_nearest_neighbour_px": column("nearest_neighbour_px").mean(),
-        "heterochromatin_share": column("heterochromatin_area_px2").mean() / areas.mean(),
+        "density_per_mpx": count / area_px2 * 1e6 if area_px2 else np.nan,
+        "nuclear_area_share": covered / area_px2 if area_px2 else np.nan,
+        "mean_nucleus_area_px2": area,
+        "nucleus_area_variation": np.sqrt(np.maximum(square - area**2, 0)) / area,
+        "mean_nearest_neighbour_px": nearest,
+        "heterochromatin_share": heterochromatin / area,
     }

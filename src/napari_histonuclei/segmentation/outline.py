@@ -71,15 +71,24 @@ class Outliner:
         """Select each tile's nuclei, and number them in the tiles' order."""
         shape = self.image.shape
         labels: Labels = ChunkedLabels(shape) if self.image.is_slide else np.zeros(shape, np.uint32)
-        confidence: dict[int, float] = {}
-        for tile in tiles:
-            if len(tile.confidence):
-                found, scores = tile.select(settings, regions, len(confidence) + 1)
-                confidence.update(enumerate(scores.tolist(), len(confidence) + 1))
-                labels[tile.window.slices] = np.maximum(
-                    labels[tile.window.slices], found, out=found
-                )
-        return Nuclei(labels, self.pixel_size, confidence)
+        scores = (
+            score for part in paint(labels, tiles, settings, regions) for score in part.tolist()
+        )
+        return Nuclei(labels, self.pixel_size, dict(enumerate(scores, 1)))
+
+
+def paint(
+    labels: Labels, tiles: Iterable[Candidates], settings: Settings, regions: Regions | None
+) -> list[np.ndarray]:
+    """Put the tiles' nuclei into empty labels. Returns each tile's confidences, in order of id."""
+    confidences, count = [], 0
+    for tile in tiles:
+        if len(tile.confidence):
+            found, scores = tile.select(settings, regions, count + 1)
+            labels[tile.window.slices] = np.maximum(labels[tile.window.slices], found, out=found)
+            confidences.append(scores)
+            count += len(scores)
+    return confidences
 
 
 def settle_pixel_size(image: Image) -> PixelSize:

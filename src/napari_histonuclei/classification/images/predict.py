@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.parallel import LOCAL, Workers
 from napari_histonuclei.core.progress import Progress, silent
 from napari_histonuclei.core.window import Window
+from napari_histonuclei.files.shelf import Arrays, Shelf
 from napari_histonuclei.segmentation.brightfield import require_brightfield
 from napari_histonuclei.segmentation.tiles import is_glass
 
@@ -37,8 +39,13 @@ class ImagePrediction:
 
 
 def classify_image(
-    model: Model, image: Image, workers: Workers = LOCAL, progress: Progress = silent
+    model: Model,
+    image: Image,
+    workers: Workers = LOCAL,
+    progress: Progress = silent,
+    folder: Path | None = None,
 ) -> ImagePrediction:
+    """`folder` keeps the finished fields, and gives back those of a stopped run."""
     model.require("images")
     require_brightfield(image)
     um, (height, width) = scale_for_model(image, model), image.shape
@@ -50,7 +57,8 @@ def classify_image(
         [max(0, min(start, n - field)) for start in range(0, n, field)] for n in image.shape
     )
     windows = [Window(y, x, y + field, x + field).clipped(image.shape) for y in tops for x in lefts]
-    judged = np.array(list(workers.map(partial(_judge, model, image, um), windows, progress)))
+    shelf = Shelf(folder, partial(_judge, model, image, um), windows, workers, progress)
+    judged = np.array([arrays["judged"] for arrays in shelf])
     weights, odds = judged[:, 0], judged[:, 1:]
     if not weights.any():
         raise HistonucleiError(
@@ -61,10 +69,11 @@ def classify_image(
     return ImagePrediction(dict(zip(model.about.classes, mean.tolist(), strict=True)), heat, field)
 
 
-def _judge(model: Model, image: Image, um: float, window: Window) -> list[float]:
+def _judge(model: Model, image: Image, um: float, window: Window) -> Arrays:
     """The field's density of nuclei, then its probability of each class."""
     if is_glass(image, window, 4 / um):
-        return [0.0] * (1 + len(model.about.classes))
+        return {"judged": np.zeros(1 + len(model.about.classes))}
     features = image_features(image.read(window), um, model.about.recipe, model.network)
     density = features["values"][features["names"] == "image density_per_mm2"][0]
-    return [density, *model.probabilities(feature_row(features, model.codebook)[None])[0]]
+    odds = model.probabilities(feature_row(features, model.codebook)[None])[0]
+    return {"judged": np.array([density, *odds], float)}

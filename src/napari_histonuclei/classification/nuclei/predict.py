@@ -1,16 +1,13 @@
 """Applies a classifier of nuclei."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from napari_histonuclei.classification.model import Model
 from napari_histonuclei.classification.nuclei.features import activations_at, measured_features
-from napari_histonuclei.classification.scale import scale_for_model
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.parallel import LOCAL, Workers
-from napari_histonuclei.core.progress import Progress, portion, silent
+from napari_histonuclei.core.progress import Progress, silent
 from napari_histonuclei.measurement.measurer import Columns
 
 ROWS = 20_000  # whose features are held at once
@@ -33,23 +30,23 @@ def nucleus_probabilities(
     )
 
 
-def classify_parts(
+def classify_nuclei(
     model: Model,
     image: Image,
-    parts: Iterable[Columns],
-    total: int,
+    scale_um: float,
+    columns: Columns,
     workers: Workers = LOCAL,
     progress: Progress = silent,
-) -> dict[int, str]:
-    """The class of each of the `total` nuclei in the parts of an image's table."""
+) -> np.ndarray:
+    """Each row's class, as its place among the model's."""
     model.require("nuclei")
-    classes: dict[int, str] = {}
-    um, names = scale_for_model(image, model), np.array(model.about.classes, object)
-    for columns in parts:
-        if count := len(columns["label"]):
-            step = portion(progress, len(classes) / total, (len(classes) + count) / total)
-            points = np.column_stack([columns["y"], columns["x"]])
-            activations = activations_at(model.network, image, um, points, workers, step)
-            best = nucleus_probabilities(model, columns, activations, um).argmax(1)
-            classes.update(zip(columns["label"].tolist(), names[best].tolist(), strict=True))
-    return classes
+    if not len(columns["label"]):
+        return np.zeros(0, int)
+    points = np.column_stack([columns["y"], columns["x"]])
+    activations = activations_at(model.network, image, scale_um, points, workers, progress)
+    return nucleus_probabilities(model, columns, activations, scale_um).argmax(1)
+
+
+def name_classes(model: Model, columns: Columns, places: np.ndarray) -> dict[int, str]:
+    names = np.array(model.about.classes, object)[places]
+    return dict(zip(columns["label"].tolist(), names.tolist(), strict=True))

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import cv2
+import imagecodecs
 import numpy as np
 import shapely
 
@@ -23,6 +25,8 @@ from napari_histonuclei.core.progress import Progress, silent
 from napari_histonuclei.core.regions import Region
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.files.polygons import trace_polygons
+from napari_histonuclei.files.shelf import Arrays, Shelf
+from napari_histonuclei.files.spill import spilled_labels
 from napari_histonuclei.segmentation.tiles import is_glass
 
 OVERVIEW_PIXELS = 4_000_000
@@ -75,8 +79,12 @@ def classify_pixels(
     progress: Progress = silent,
     window: Window | None = None,
     source: FeatureSource | None = None,
+    folder: Path | None = None,
 ) -> PixelPrediction:
-    """`source` stands in for computing a tile's features, where they are already known."""
+    """`source` stands in for computing a tile's features, where they are already known.
+
+    `folder` keeps a slide's finished tiles, and gives back those of a stopped run.
+    """
     model.require("pixels")
     window, count = window or Window.whole(image.shape), len(model.about.classes)
     features = features_of(model)
@@ -91,23 +99,40 @@ def classify_pixels(
         tiles = tiles_of(features, image.shape, window)
         predict = partial(_predict_tile, model, features, image, source)
     step = max(1, int(np.ceil(np.sqrt(window.area / OVERVIEW_PIXELS))))
-    classes: Labels = (
-        ChunkedLabels(window.shape)
-        if window.area > SLIDE_PIXELS
-        else np.zeros(window.shape, np.uint8)
-    )
+    shelf = Shelf(folder, partial(_packed_tile, predict, window, step), tiles, workers, progress)
+    classes: Labels
+    if window.area <= SLIDE_PIXELS:
+        classes = np.zeros(window.shape, np.uint8)
+    else:
+        classes = spilled_labels(window.shape, folder) if folder else ChunkedLabels(window.shape)
     overview = np.zeros((*(-(-n // step) for n in window.shape), count), np.uint8)
     areas = np.zeros(count + 1, int)
-    for tile, (best, odds) in zip(tiles, workers.map(predict, tiles, progress), strict=True):
-        part = tile.overlap(window)
-        inside, placed = part.within(tile).slices, part.within(window)
-        classes[placed.slices] = best[inside]
-        areas += np.bincount(best[inside].ravel(), minlength=count + 1)
+    for tile, arrays in zip(tiles, shelf, strict=True):
+        placed, odds = tile.overlap(window).within(window), arrays["odds"]
+        best = np.frombuffer(imagecodecs.zstd_decode(arrays["best"]), np.uint8)
+        classes[placed.slices] = best.reshape(placed.shape)
+        areas += arrays["areas"]
         top, left = (-(-edge // step) for edge in placed.origin)
-        thinned = odds[inside][top * step - placed.top :: step, left * step - placed.left :: step]
-        overview[top : top + thinned.shape[0], left : left + thinned.shape[1]] = thinned
+        overview[top : top + odds.shape[0], left : left + odds.shape[1]] = odds
     named = dict(zip(model.about.classes, areas[1:].tolist(), strict=True))
     return PixelPrediction(model, window, classes, overview, step, named)
+
+
+def _packed_tile(
+    predict: Callable[[Window], tuple[np.ndarray, np.ndarray]],
+    window: Window,
+    step: int,
+    tile: Window,
+) -> Arrays:
+    """What is kept of a tile's part of the window. Unpacked, a slide's would take gigabytes."""
+    part = tile.overlap(window)
+    best, odds = (values[part.within(tile).slices] for values in predict(tile))
+    top, left = (-edge % step for edge in part.within(window).origin)
+    return {
+        "best": np.frombuffer(imagecodecs.zstd_encode(best.ravel(), level=1), np.uint8),
+        "odds": odds[top::step, left::step].copy(),
+        "areas": np.bincount(best.ravel(), minlength=odds.shape[2] + 1),
+    }
 
 
 def feature_window(features: PixelFeatures, tile: Window, shape: tuple[int, int]) -> Window:

@@ -46,6 +46,3 @@ class Shelf:
         path = self._folder / f"{number}.npz"
         with reading(path, "a finished tile"), np.load(path, allow_pickle=False) as arrays:
             return {name: arrays[name] for name in names or arrays}
-
-    def gather(self, names: Sequence[str]) -> list[Arrays]:
-        return [self.get(number, names) for number in range(self._count)]
