@@ -1,21 +1,27 @@
 """Runs a plan over files and folders. A bad file is reported, and the others are still done."""
 
+import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from napari_histonuclei.core.errors import Cancelled, HistonucleiError, describe
 from napari_histonuclei.core.parallel import LOCAL, Workers
-from napari_histonuclei.core.progress import Progress, portion, silent
+from napari_histonuclei.core.progress import Progress, silent
 from napari_histonuclei.files.documents import write_settings
 from napari_histonuclei.files.inputs import expand_inputs
 from napari_histonuclei.files.tables import write_table
 from napari_histonuclei.jobs.ledger import Ledger
 from napari_histonuclei.jobs.one_image import ImageJob
 from napari_histonuclei.jobs.plan import Plan
+
+MOST_AT_ONCE = 8  # images on a cluster; each takes some of this computer's memory
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ def run_batch(
     progress: Progress = silent,
     as_corrected: bool = False,
 ) -> Iterator[Outcome]:
-    """Yield each input's outcome as it finishes. The summary is written even if the run is stopped.
+    """Yield each input's outcome, in order. The summary is written even if the run is stopped.
 
     `as_corrected` takes the nuclei of an image's project as they are, without outlining again.
     """
@@ -46,27 +52,47 @@ def run_batch(
         write_settings(out / "settings.json", plan.settings)
     entries = [ledger.entry_for(image) for image in images]
     unfinished = {entry.source: ("not done", "") for entry in entries}
+    shares, stopped = np.zeros(len(images)), threading.Event()
+
+    def report(number: int, share: float) -> None:
+        if stopped.is_set():
+            raise Cancelled
+        shares[number] = share
+        progress(float(shares.mean()))
+
+    def run(number: int) -> Outcome:
+        job = ImageJob(images[number], plan, ledger, entries[number], workers, as_corrected)
+        report(number, 0)
+        outcome = _attempt(job, partial(report, number))
+        shares[number] = 1
+        if outcome.status == "failed":
+            unfinished[job.entry.source] = "failed", outcome.message
+        else:
+            del unfinished[job.entry.source]
+        return outcome
+
+    # One image has too few tiles for a cluster, which also idles while its results are written.
+    threads = ThreadPoolExecutor(min(2 * workers.count, MOST_AT_ONCE))
     try:
-        for number, (image, entry) in enumerate(zip(images, entries, strict=True)):
-            step = portion(progress, number / len(images), (number + 1) / len(images))
-            step(0)
-            try:
-                is_new = ImageJob(image, plan, ledger, entry, workers, as_corrected).run(step)
-            except Cancelled:
-                raise
-            except Exception as error:
-                is_named = isinstance(error, HistonucleiError)
-                message = describe(error) if is_named else f"{image}: {describe(error)}"
-                unfinished[entry.source] = "failed", message
-                yield Outcome(image, entry.name, "failed", message)
-            else:
-                del unfinished[entry.source]
-                yield Outcome(
-                    image, entry.name, "done" if is_new else "skipped", _in_brief(entry.summary)
-                )
+        yield from (threads.map if workers.client else map)(run, range(len(images)))
         progress(1)
     finally:
+        stopped.set()
+        threads.shutdown(cancel_futures=True)
         _write_summaries(ledger, unfinished)
+
+
+def _attempt(job: ImageJob, progress: Progress) -> Outcome:
+    try:
+        is_new = job.run(progress)
+    except Cancelled:
+        raise
+    except Exception as error:
+        is_named = isinstance(error, HistonucleiError)
+        message = describe(error) if is_named else f"{job.path}: {describe(error)}"
+        return Outcome(job.path, job.entry.name, "failed", message)
+    brief = _in_brief(job.entry.summary)
+    return Outcome(job.path, job.entry.name, "done" if is_new else "skipped", brief)
 
 
 def _in_brief(summary: dict[str, Any]) -> str:
