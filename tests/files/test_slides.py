@@ -1,3 +1,6 @@
+import pickle
+import tracemalloc
+
 import numpy as np
 import pytest
 import tifffile
@@ -6,7 +9,10 @@ import zarr
 import napari_histonuclei as hn
 from napari_histonuclei.core.chunked import ChunkedLabels
 from napari_histonuclei.core.window import Window
+from napari_histonuclei.files.inputs import expand_inputs
 from napari_histonuclei.files.labels import read_labels, write_labels
+from napari_histonuclei.files.spill import spilled_labels
+from tests.files.vendors import WRITERS, write_scn
 from tests.helpers import discs, treat_as_slides, write_pyramid
 
 PART = Window(30, 100, 200, 333)
@@ -50,7 +56,7 @@ def test_a_corrupt_tile_names_the_slide(tissue, tmp_path, monkeypatch):
     with path.open("r+b") as file:
         file.seek(offset)
         file.write(b"\xff" * 64)
-    with pytest.raises(hn.HistonucleiError, match=r"slide\.tif.*damaged"):
+    with pytest.raises(hn.HistonucleiError, match=r"slide\.tif.* x \d+ to .*damaged"):
         hn.segment(hn.open_image(path))
 
 
@@ -115,4 +121,55 @@ def test_openslide_agrees_with_a_second_reader(data):
             hn.open_image(path).read(part).astype(int) - tifffile.imread(path)[part.slices]
         ).max()
         <= 2
+    )
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_vendors_slide_opens_as_one_input_with_its_levels(name, tissue, tmp_path):
+    rgb = tissue.image.read()[:256, :512]
+    WRITERS[name](path := tmp_path / name, rgb)
+    assert expand_inputs([tmp_path]) == [path]
+    slide = hn.open_image(path)
+    assert [level.shape for level in slide.levels[:2]] == [(256, 512, 3), (128, 256, 3)]
+    assert slide.known_um == pytest.approx(0.25)
+    assert np.abs(slide.read(PART) - rgb[PART.slices].astype(int)).mean() < 4
+
+
+def test_what_was_never_scanned_is_white(tmp_path):
+    write_scn(tmp_path / "a.scn", np.full((256, 256, 3), 100, np.uint8), gap=300)
+    assert hn.open_image(tmp_path / "a.scn").read()[100, :, 0].tolist() == [255] * 300 + [100] * 256
+
+
+def test_a_jpeg_tile_that_is_cut_off_is_not_made_up(tissue, tmp_path, monkeypatch):
+    treat_as_slides(monkeypatch)
+    path = tmp_path / "slide.tif"
+    tifffile.imwrite(path, tissue.image.read(), tile=(128, 128), compression="jpeg")
+    with tifffile.TiffFile(path) as tiff:
+        end = tiff.pages.first.dataoffsets[6] + tiff.pages.first.databytecounts[6]
+    with path.open("r+b") as file:
+        file.seek(end - 512)
+        file.write(bytes(512))
+    with pytest.raises(hn.HistonucleiError, match=r"x 100 to 333, y 30 to 200.*damaged"):
+        hn.open_image(path).read(PART)
+
+
+def test_a_folder_gives_each_of_its_dicom_slides_once(data, tmp_path):
+    for file in (data / "formats/dicom/boxes").iterdir():
+        (tmp_path / f"a-{file.name}").write_bytes(content := file.read_bytes())
+        (tmp_path / f"b-{file.name}").write_bytes(content.replace(b"1747645553", b"1747645554"))
+    assert [path.stem for path in expand_inputs([tmp_path])] == ["a-boxes_0", "b-boxes_0"]
+
+
+def test_spilled_labels_take_no_memory_and_travel_whole(tmp_path):
+    noise = np.random.default_rng(0).integers(1, 2**16, (1024, 1024), np.uint32)
+    tracemalloc.start()
+    labels = spilled_labels(noise.shape, tmp_path)
+    labels[:, :] = noise
+    doubled = labels.mapped(lambda ids: 2 * ids)
+    assert doubled.highest_id() == 2 * noise.max()
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < noise.nbytes / 20
+    assert np.array_equal(
+        pickle.loads(pickle.dumps(doubled.copy(PART)))[PART.slices], 2 * noise[PART.slices]
     )

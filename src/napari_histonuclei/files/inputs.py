@@ -25,10 +25,10 @@ def images_in(folder: Path, deep: bool = False) -> list[Path]:
     """The folder's images, our own outputs aside; if it has none, or is `deep`, its subfolders' too."""
     found = list_files(folder, IMAGE_SUFFIXES)
     images = [path for path in found if not path.stem.endswith(OUTPUT_ENDINGS)]
-    # A folder of DICOM files is one slide, which any of them opens.
-    images = [path for path in images if path.suffix.lower() != ".dcm"] + list_files(
-        folder, [".dcm"]
-    )[:1]
+    if dicom := [path for path in images if path.suffix.lower() == ".dcm"]:
+        from napari_histonuclei.files.slides import one_of_each_series
+
+        images = sorted(set(images) - set(dicom)) + one_of_each_series(dicom)
     if deep or not images:
         images += [image for child in subfolders(folder) for image in images_in(child, deep)]
     return images

@@ -2,9 +2,9 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -71,11 +71,14 @@ class Level:
         pixels = np.empty((*map(len, spans), *self.shape[2:]), self.dtype)
         down, across = (span.step for span in spans)
         with reading(self.path, "a slide"):
-            source = _open(self.path, self.modified)[0][self.number]
-            for block in Window.whole(pixels.shape).tiles(max(1, BLOCK // max(down, across))):
-                ys, xs = (span[part] for span, part in zip(spans, block.slices, strict=True))
-                window = Window(ys[0], xs[0], ys[-1] + 1, xs[-1] + 1)
-                pixels[block.slices] = source.read(window)[::down, ::across]
+            sources = _open(self.path, self.modified)[0]
+        shrink = sources[0].shape[1] / self.shape[1]
+        for block in Window.whole(pixels.shape).tiles(max(1, BLOCK // max(down, across))):
+            ys, xs = (span[part] for span, part in zip(spans, block.slices, strict=True))
+            window = Window(ys[0], xs[0], ys[-1] + 1, xs[-1] + 1)
+            top, left, bottom, right = (round(edge * shrink) for edge in window)
+            with reading(self.path, f"a slide within x {left} to {right}, y {top} to {bottom}"):
+                pixels[block.slices] = sources[self.number].read(window)[::down, ::across]
         kept = (slice(None) if isinstance(span, range) else 0 for span in (rows, columns))
         return pixels[(*kept, *key[2:])]
 
@@ -90,7 +93,7 @@ def open_slide(path: Path) -> Image | None:
     return replace(Image.from_levels(levels, path.stem, pixel_size), path=path)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)  # as many as a cluster works on at once
 def _open(path: Path, modified: int) -> Opened:
     if path.is_dir():
         return _open_ome_zarr(path)
@@ -103,10 +106,32 @@ def _open(path: Path, modified: int) -> Opened:
     return _open_tiled_tiff(path)
 
 
+def one_of_each_series(paths: list[Path]) -> list[Path]:
+    """A DICOM slide is several files of one folder, and any of them opens it."""
+    import openslide
+
+    firsts: dict[str | None, Path] = {}
+    for path in filter(openslide.OpenSlide.detect_format, paths):
+        series = None  # a damaged one stays, to be reported in its turn
+        with suppress(openslide.OpenSlideError), openslide.OpenSlide(path) as slide:
+            series = slide.properties.get("dicom.SeriesInstanceUID")
+        firsts.setdefault(series, path)
+    return list(firsts.values()) or paths[:1]
+
+
+@cache
+def _decoded_tiles() -> Any:
+    """One cache for all open slides, where each would otherwise fill its own."""
+    import openslide
+
+    return openslide.OpenSlideCache(32 << 20)
+
+
 def _open_vendor_format(path: Path) -> Opened:
     import openslide
 
     slide = openslide.OpenSlide(path)
+    slide.set_cache(_decoded_tiles())
 
     def read(level: int, window: Window) -> np.ndarray:
         factor = slide.level_downsamples[level]

@@ -16,6 +16,7 @@ from napari_histonuclei.core.image import check_shape
 from napari_histonuclei.core.pixel_size import PixelSize, pixel_size_from_file
 from napari_histonuclei.core.window import Window
 
+END_OF_JPEG = b"\xff\xd9"
 MICRONS_PER_UNIT = {
     **dict.fromkeys(("µm", "μm", "um", "micron", "microns", "micrometer", "\\u00b5m"), 1.0),
     "nm": 1e-3,
@@ -104,6 +105,8 @@ def read_tiles(pages: list[Any], lock: threading.Lock, window: Window) -> np.nda
             with lock:
                 page.parent.filehandle.seek(page.dataoffsets[index])
                 packed = page.parent.filehandle.read(page.databytecounts[index])
+            if key.compression == tifffile.COMPRESSION.JPEG and END_OF_JPEG not in packed:
+                raise ValueError("a JPEG tile has no end")  # the decoder would make up the rest
             tile = key.decode(packed, index, jpegtables=page.jpegtables)[0][0]
             place = Window.whole(tile.shape).moved((row * key.tilelength, column * key.tilewidth))
             part = place.overlap(window)
