@@ -146,3 +146,14 @@ def test_figures_agree_with_scikit_learn_and_overconfidence_is_tempered():
 def test_feature_weights_find_what_a_model_uses():
     weights = feature_weights(lambda X: X[:, 1:2], planted()[0][:, :3], ["a", "b", "a"])
     assert weights == {"b": 1, "a": 0}
+
+
+@pytest.mark.filterwarnings("error::FutureWarning")
+@pytest.mark.parametrize("strength", [0.01, 3])
+def test_a_linear_learner_weighs_its_errors_by_c(strength):
+    """At the optimum, the weights equal C times the gradient of the log-likelihood."""
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    y = X[:, 0] + np.random.default_rng(1).normal(size=60) > 0
+    (fitted,) = Learner("linear", {"C": strength, "tol": 1e-9}, 0).fit(X, y).estimators_
+    errors = y - fitted.predict_proba(X)[:, 1]
+    assert fitted.coef_[0] == pytest.approx(strength * errors @ X, abs=1e-4)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from skimage.measure import regionprops
 
 from napari_histonuclei import HistonucleiError
-from napari_histonuclei.core.chunked import SIDE, ChunkedLabels
+from napari_histonuclei.core.chunked import SIDE, ChunkedLabels, boxes_of
 from napari_histonuclei.core.labels import as_labels, find_extents, find_runs, paint_runs, relabel
 from napari_histonuclei.core.window import Window
 from tests.helpers import label_images
@@ -37,6 +37,8 @@ def test_chunked_labels_behave_as_an_array_across_chunk_edges(patch, start, step
     assert np.array_equal(chunked[3::step, 500::step], dense[3::step, 500::step])
     for ours, theirs in zip(chunked.extents(), find_extents(dense), strict=True):
         assert np.allclose(ours, theirs)
+    for ours, theirs in zip(boxes_of(chunked), boxes_of(dense), strict=True):
+        assert np.array_equal(ours, theirs)
     before = chunked.copy()
     chunked[where] = np.zeros_like(patch)
     assert not chunked.chunks

@@ -1,7 +1,9 @@
 import json
+import pkgutil
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import replace
 
@@ -14,7 +16,7 @@ from shapely.geometry import mapping
 import napari_histonuclei as hn
 from napari_histonuclei.classification.images.dataset import Case
 from napari_histonuclei.classification.pixels.features import EncoderFeatures
-from napari_histonuclei.core.errors import Cancelled
+from napari_histonuclei.core.errors import Cancelled, HistonucleiError
 from napari_histonuclei.core.parallel import Workers, start_workers
 from napari_histonuclei.core.regions import Region
 from napari_histonuclei.core.window import Window
@@ -24,6 +26,7 @@ from napari_histonuclei.files.images import write_picture
 from napari_histonuclei.files.labels import read_labels, write_labels
 from napari_histonuclei.jobs import one_image
 from napari_histonuclei.jobs.batch import run_batch
+from napari_histonuclei.jobs.ledger import Ledger
 from napari_histonuclei.jobs.plan import Plan
 from napari_histonuclei.jobs.review import open_result, project_path
 from napari_histonuclei.project.project import save_project
@@ -110,7 +113,8 @@ def test_regions_come_from_files_named_after_the_images(image_file, tmp_path):
 
 
 def test_a_slide_gives_what_the_same_pixels_in_memory_do(slide, tmp_path, monkeypatch):
-    monkeypatch.setattr("napari_histonuclei.jobs.streamed_table.PART_ROWS", 30)
+    monkeypatch.setattr("napari_histonuclei.jobs.streamed_table.PART_ROWS", 10)
+    monkeypatch.setattr("napari_histonuclei.measurement.measurer.SIDE", 64)
     assert statuses([slide], tmp_path / "out", Plan(geojson=True)) == ["done"]
     labels = np.asarray(read_labels(tmp_path / "out/slide.labels.zarr"))
     table = pd.read_csv(tmp_path / "out/slide.nuclei.csv").sort_values("label")
@@ -119,6 +123,11 @@ def test_a_slide_gives_what_the_same_pixels_in_memory_do(slide, tmp_path, monkey
     assert hn.score(hn.segment(rgb, pixel_size=0.25), labels)["pq"] >= 0.995
     assert table.to_numpy() == pytest.approx(
         hn.measure(rgb, labels, pixel_size=0.25).to_numpy(), rel=1e-5, abs=1e-6
+    )
+    whole = pd.read_csv(tmp_path / "out/summary.csv").iloc[0]
+    areas = table["area_um2"]
+    assert [whole["nuclei"], whole["nucleus_area_variation"]] == pytest.approx(
+        [len(areas), areas.std(ddof=0) / areas.mean()]
     )
     assert np.array_equal(hn.read_nuclei(tmp_path / "out/slide.geojson").labels, labels)
 
@@ -308,20 +317,27 @@ def test_a_fault_of_ours_in_one_image_does_not_stop_the_next(image_file, tmp_pat
     ) == ["failed", "done"]
 
 
-def test_all_three_kinds_of_model_run_on_a_slide(tissue, other_tissue, tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def models(other_tissue, tmp_path_factory):
+    """The file of a model of each kind."""
     trained = {
         "images": hn.train_images([Case(*sample) for sample in synthetic_cohort()[::4]]),
         "nuclei": hn.train_nuclei([(other_tissue.image, other_tissue.nuclei)]),
         "pixels": hn.train_pixels([(other_tissue.image, other_tissue.tissue - 1)]),
     }
+    folder = tmp_path_factory.mktemp("models")
     for kind, result in trained.items():
-        result.model.save(tmp_path / kind)
+        result.model.save(folder / kind)
+    return {kind: folder / kind for kind in trained}
+
+
+def test_all_three_kinds_of_model_run_on_a_slide(models, tissue, tmp_path, monkeypatch):
     rgb = np.pad(tissue.image.read(), ((0, 0), (0, 1400), (0, 0)), constant_values=245)
-    whole = hn.predict(trained["pixels"], rgb).mask
-    typed = list(hn.predict(trained["nuclei"], rgb, pixel_size=0.25).classes.values())
+    whole = hn.predict(models["pixels"], rgb).mask
+    typed = list(hn.predict(models["nuclei"], rgb, pixel_size=0.25).classes.values())
     treat_as_slides(monkeypatch)
     monkeypatch.setattr(EncoderFeatures, "tile", 500)
-    plan = Plan(model_paths=tuple(tmp_path / kind for kind in trained))
+    plan = Plan(model_paths=tuple(models.values()))
     assert statuses([write_pyramid(tmp_path / "slide.tif", rgb)], tmp_path / "out", plan) == [
         "done"
     ]
@@ -330,3 +346,80 @@ def test_all_three_kinds_of_model_run_on_a_slide(tissue, other_tissue, tmp_path,
     assert summary["class"] == "malignant"
     assert summary["nuclei_tumour"] == pytest.approx(typed.count("tumour"), abs=1)
     assert summary["area_of_0_mm2"] == pytest.approx((whole == 0).sum() / 16e6, rel=0.02)
+
+
+def results(out):
+    files = (path for path in out.rglob("*") if path.is_file())
+    named = {path.relative_to(out).as_posix(): path for path in files}
+    return {name: path.read_bytes() for name, path in named.items() if not name.startswith(".")}
+
+
+@pytest.mark.parametrize(
+    ("kind", "step"),
+    [
+        ("images", "classification.images.predict._judge"),
+        ("pixels", "classification.pixels.predict._predict_tile"),
+        ("nuclei", "jobs.table_classes.classify_nuclei"),
+    ],
+)
+def test_a_stopped_model_resumes_to_the_same_result(
+    kind, step, models, slide, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(EncoderFeatures, "tile", 400)
+    monkeypatch.setattr("napari_histonuclei.jobs.streamed_table.PART_ROWS", 1)
+    monkeypatch.setattr("napari_histonuclei.measurement.measurer.SIDE", 128)
+    plan = Plan(model_paths=(models[kind],), always_outline=False, geojson=True)
+    original, calls, most = pkgutil.resolve_name(f"napari_histonuclei.{step}"), [], np.inf
+
+    def counted(*given):
+        if len(calls) == most:
+            raise Cancelled
+        calls.append(given)
+        return original(*given)
+
+    monkeypatch.setattr(f"napari_histonuclei.{step}", counted)
+    assert statuses([slide], tmp_path / "unbroken", plan) == ["done"]
+    needed = len(calls)
+    assert needed >= 4
+    calls, most = [], needed // 2
+    with pytest.raises(Cancelled):
+        statuses([slide], tmp_path / "out", plan, workers=Workers(1))
+    most = np.inf
+    assert statuses([slide], tmp_path / "out", plan) == ["done"]
+    assert len(calls) == needed
+    assert results(tmp_path / "out") == results(tmp_path / "unbroken")
+
+
+def test_a_disk_that_fills_just_after_the_labels_does_not_bar_the_next_run(
+    image_file, tmp_path, monkeypatch
+):
+    def full(*_):
+        raise HistonucleiError("No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Ledger, "record", full)
+        assert statuses([image_file], tmp_path / "out") == ["failed"]
+    assert statuses([image_file], tmp_path / "out") == ["done"]
+
+
+def test_a_cluster_takes_several_images_at_once_with_the_local_result(
+    cluster, models, image_file, other_tissue, tmp_path, monkeypatch
+):
+    write_picture(image_file.with_name("other.png"), other_tissue.image.read())
+    image_file.with_name("damaged.png").write_text("no picture")
+    inputs, plan = [image_file.parent], Plan(model_paths=tuple(models.values()), geojson=True)
+    assert statuses(inputs, tmp_path / "local", plan) == ["done", "failed", "done"]
+    both, outline = threading.Barrier(2, timeout=120), one_image.ImageJob._outline
+
+    def together(*given):
+        both.wait()
+        return outline(*given)
+
+    monkeypatch.setattr(one_image.ImageJob, "_outline", together)
+    with start_workers(scheduler=cluster[0]) as workers:
+        assert statuses(inputs, tmp_path / "out", plan, workers=workers) == [
+            "done",
+            "failed",
+            "done",
+        ]
+    assert results(tmp_path / "out") == results(tmp_path / "local")
