@@ -71,13 +71,19 @@ def start_workers(count: int | None = None, scheduler: str | None = None) -> Ite
         yield Workers(count) if count else LOCAL
         return
     try:
+        import dask
         from distributed import Client
     except ImportError as error:
         raise HistonucleiError(
             "A cluster needs one more package: pip install distributed"
         ) from error
+    # Models and small images travel in the graph, where they outlive a lost worker.
+    unwarned = {"distributed.admin.large-graph-warning-threshold": "10GB"}
     try:
-        with Client(scheduler, timeout=15, set_as_default=False) as client:
+        with (
+            dask.config.set(unwarned),
+            Client(scheduler, timeout=15, set_as_default=False) as client,
+        ):
             client.wait_for_workers(1, timeout=120)
             yield Workers(sum(client.nthreads().values()), client)
     except (OSError, ValueError) as error:
