@@ -1,6 +1,6 @@
 """Runs the network with onnxruntime."""
 
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,15 @@ class Network:
 
     def __init__(self, model: bytes) -> None:
         self.model = model
-        self._session = start_session(model)
+        self._whole = start_session(model)
+
+    @cached_property
+    def _encoder(self) -> onnxruntime.InferenceSession:
+        """onnxruntime runs a whole graph whichever outputs are asked for, so the decoder is cut off."""
+        import onnx
+
+        parts = onnx.utils.Extractor(onnx.load_from_string(self.model))
+        return start_session(parts.extract_model(["rgb"], [*ENCODER_OUTPUTS]).SerializeToString())
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A cluster's workers get the model's bytes, and each starts it once."""
@@ -40,13 +48,13 @@ class Network:
         They are the logits of nucleus and of nuclear interior, then each pixel's offset to its
         nucleus's centre, in rows and columns. `thorough` averages over the eight flips and turns.
         """
-        total = self._run(rgb, "maps")[0]
+        total = _run(self._whole, rgb, "maps")[0]
         if not thorough:
             return total
         for turn in range(1, 8):
             down, across, transposed = (1, -1)[turn & 1], (1, -1)[turn >> 1 & 1], turn & 4
             flipped = rgb[::down, ::across]
-            maps = self._run(flipped.swapaxes(0, 1) if transposed else flipped, "maps")[0]
+            maps = _run(self._whole, flipped.swapaxes(0, 1) if transposed else flipped, "maps")[0]
             if transposed:
                 maps = maps[[0, 1, 3, 2]].swapaxes(1, 2)
             total += maps[:, ::down, ::across] * np.array([1, 1, down, across], "f4")[:, None, None]
@@ -54,27 +62,26 @@ class Network:
 
     def scale(self, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The logit of nucleus at half size, and the log of the pixel size in µm at an eighth."""
-        maps, log_pixel_size = self._run(rgb, "maps", "log_pixel_size")
+        maps, log_pixel_size = _run(self._whole, rgb, "maps", "log_pixel_size")
         return maps[0], log_pixel_size[0]
 
     def activations(self, rgb: np.ndarray) -> list[np.ndarray]:
         """The encoder's levels, each (channels, height / n, width / n) for n of 2, 4, 8 and 16."""
-        return self._run(rgb, *ENCODER_OUTPUTS)
+        return _run(self._encoder, rgb, *ENCODER_OUTPUTS)
 
-    def _run(self, rgb: np.ndarray, *outputs: str) -> list[np.ndarray]:
-        height, width = rgb.shape[:2]
-        if height % STRIDE or width % STRIDE:
-            padding = ((0, -height % STRIDE), (0, -width % STRIDE), (0, 0))
-            rgb = np.pad(rgb, padding, mode="symmetric")
-        batch = np.ascontiguousarray(rgb.transpose(2, 0, 1), np.float32)[None]
-        options = onnxruntime.RunOptions()
-        options.only_execute_path_to_fetches = True  # activations need no decoder
-        results = [result[0] for result in self._session.run(outputs, {"rgb": batch}, options)]
-        steps = [len(rgb) // result.shape[1] for result in results]
-        return [
-            result[:, : -(-height // step), : -(-width // step)]
-            for result, step in zip(results, steps, strict=True)
-        ]
+
+def _run(session: onnxruntime.InferenceSession, rgb: np.ndarray, *outputs: str) -> list[np.ndarray]:
+    height, width = rgb.shape[:2]
+    if height % STRIDE or width % STRIDE:
+        padding = ((0, -height % STRIDE), (0, -width % STRIDE), (0, 0))
+        rgb = np.pad(rgb, padding, mode="symmetric")
+    batch = np.ascontiguousarray(rgb.transpose(2, 0, 1), np.float32)[None]
+    results = [result[0] for result in session.run(outputs, {"rgb": batch})]
+    steps = [len(rgb) // result.shape[1] for result in results]
+    return [
+        result[:, : -(-height // step), : -(-width // step)]
+        for result, step in zip(results, steps, strict=True)
+    ]
 
 
 @lru_cache(maxsize=4)

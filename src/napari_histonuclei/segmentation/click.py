@@ -8,12 +8,26 @@ from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.network.click import PATCH, PIXEL_UM, click_logits
 
+# Most missed nuclei are small, and a close look outlines those best.
+CLOSE_UM = 0.25
+SMALL_UM = 8  # the longest that a nucleus may be for that
+
 
 def outline_at(
     image: Image, pixel_size_um: float, point: np.ndarray, others: Labels
 ) -> tuple[Window, np.ndarray]:
     """A window, and in it the mask of the nucleus at `point`, which leaves the other nuclei alone."""
-    reach = max(2, round(PATCH / 2 * PIXEL_UM / pixel_size_um))
+    window, mask = _outline_within(image, CLOSE_UM / pixel_size_um, point, others)
+    if max(Window.around(*mask.nonzero()).shape) * pixel_size_um > SMALL_UM:
+        return _outline_within(image, PIXEL_UM / pixel_size_um, point, others)
+    return window, mask
+
+
+def _outline_within(
+    image: Image, step: float, point: np.ndarray, others: Labels
+) -> tuple[Window, np.ndarray]:
+    """From a patch, each of whose pixels is `step` of the image's wide."""
+    reach = max(2, round(PATCH / 2 * step))
     square = Window.around(*np.rint(point)[:, None]).grown(reach)
     window = square.clipped(image.shape)
     inside = window.within(square)

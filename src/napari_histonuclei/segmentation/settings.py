@@ -17,7 +17,7 @@ class Settings(SettingsModel):
     thorough: bool = setting(
         False,
         "Thorough",
-        "Average the network over eight flips and turns: a little better, six times as slow.",
+        "Look closer, and average over eight flips and turns: a little better, ten times as slow.",
     )
     sensitivity: float = setting(
         0.5, "Sensitivity", "Raise it to keep fainter nuclei, lower it to drop them.", ge=0, le=1

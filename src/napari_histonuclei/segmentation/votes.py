@@ -6,7 +6,7 @@ import numpy as np
 FAINTEST = 0.2  # the lowest probability of nucleus at which a pixel still votes
 VOTE_BLUR = 0.85  # in pixels of the maps, as are the next two
 PEAK_SPACING = 5
-FARTHEST_VOTE = 5.0
+FARTHEST_VOTE = 3.0
 FEWEST_VOTES = 0.15
 EDGE = 0.45  # an outline follows this probability,
 FAINT_EDGE = 0.5  # or this share of its nucleus's highest, where that is lower

@@ -88,6 +88,8 @@ def classify_pixels(
     model.require("pixels")
     window, count = window or Window.whole(image.shape), len(model.about.classes)
     features = features_of(model)
+    if workers is LOCAL and model.encoder:  # a tile takes 0.6 GB, and the network uses every core
+        workers = Workers(min(workers.count, 2))
     if model.about.paper_preprocessing:
         small = as_in_paper(image)
         odds = _probabilities(model, features.compute(small, Window.whole(small.shape)))
