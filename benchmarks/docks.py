@@ -48,9 +48,20 @@ class Bench:
             task.is_running for owner in owners for task in owner.findChildren(Task)
         )
 
-    def until_idle(self, action):
-        """The seconds until the result is drawn, and the longest that the window was held."""
-        start = time.perf_counter()
+    def until_idle(self, action, shown=None):
+        """The seconds until the result is drawn, and the longest that the window was held.
+
+        `shown` is a signal that all in sight is up to date, where hidden layers follow later.
+        """
+        start, drawn = time.perf_counter(), []
+
+        def draw():
+            self.viewer.window._qt_viewer.canvas.native.repaint()
+            drawn.append(time.perf_counter() - start)
+            shown.disconnect(draw)
+
+        if shown is not None:
+            shown.connect(draw)
         held = [seconds(action)]
         for patience_ms in (60, 5000):  # later timers only tidy up, such as redrawing a histogram
             while True:
@@ -61,10 +72,10 @@ class Bench:
                     break
             if patience_ms == 60:
                 elapsed = time.perf_counter() - start
-        return elapsed, max(held)
+        return (drawn[0] if drawn else elapsed), max(held)
 
-    def report(self, title, *actions):
-        elapsed, held = np.median([self.until_idle(action) for action in actions], axis=0)
+    def report(self, title, *actions, shown=None):
+        elapsed, held = np.median([self.until_idle(action, shown) for action in actions], axis=0)
         show(title, round(1e3 * elapsed), round(1e3 * held))
 
     def open(self, image, labels):
@@ -139,6 +150,7 @@ def small_image(bench):
         bench.report(
             f"{title}: a setting of {stage}",
             *[lambda box=box: box.setValue(box.value() + 0.02)] * 5,
+            shown=session.stages.shown,
         )
     session.stages.hide()
     classify = bench.front("Classify")

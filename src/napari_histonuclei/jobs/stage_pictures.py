@@ -15,7 +15,7 @@ from napari_histonuclei.files.overlay import OUTLINE_COLOUR, draw_outlines
 from napari_histonuclei.segmentation.settings import Settings
 from napari_histonuclei.segmentation.stages.edits import StageEdits
 from napari_histonuclei.segmentation.stages.pipeline import Calibration, StageRun
-from napari_histonuclei.segmentation.stages.views import view_stages
+from napari_histonuclei.segmentation.stages.views import StageViews
 from napari_histonuclei.stains.chromatin import CHROMATIN_COLOURS
 
 LARGEST_SIDE = 4096  # of a larger image, the middle is pictured
@@ -28,8 +28,10 @@ def stage_pictures(
     calibration = Calibration(image, pixel_size.um)
     window = Window.whole(image.shape).middle(LARGEST_SIDE).aligned(calibration.grid.step)
     run = StageRun(calibration, calibration.grid.read(image, window), window)
-    views = view_stages(image, run, settings, StageEdits(), labels)
-    layers = {name: values for name, (values, _) in views.layers.items()}
+    views = StageViews(image, run, settings, StageEdits(), labels)
+
+    def layer(name: str) -> np.ndarray:
+        return views.layer(name)[0]
 
     def enlarged(values: np.ndarray) -> np.ndarray:
         if values.dtype.kind == "f":
@@ -38,23 +40,23 @@ def stage_pictures(
             )
         return cv2.resize(values, views.window.shape[::-1])
 
-    rgb, regions = image.read(views.window), layers["cut regions"]
+    rgb, regions = image.read(views.window), layer("cut regions")
     marked = rgb.copy()
-    for y, x in (layers["seeds"] + 0.5) / calibration.grid.zoom:
+    for y, x in (layer("seeds") + 0.5) / calibration.grid.zoom:
         cv2.circle(marked, (int(x), int(y)), 2, OUTLINE_COLOUR, cv2.FILLED)
     maps = ("haematoxylin", "eosin", "preprocessed", "enhanced grey", "DoG", "HLoG")
     return {
-        **{name.lower().replace(" ", "-"): enlarged(layers[name]) for name in maps},
-        "combined-mask": enlarged(layers["combined mask"] * np.uint8(255)),
+        **{name.lower().replace(" ", "-"): enlarged(layer(name)) for name in maps},
+        "combined-mask": enlarged(layer("combined mask") * np.uint8(255)),
         "seeds": marked,
         "regions": enlarged(
             np.array(COLOURS, np.uint8)[regions % len(COLOURS)] * (regions > 0)[..., None]
         ),
-        "corf": enlarged(layers["CORF"]),
+        "corf": enlarged(layer("CORF")),
         "nuclei": draw_outlines(rgb, labels[views.window.slices]),
-        "localized": layers["localized"],
+        "localized": layer("localized"),
         "chromatin": np.array([(255, 255, 255), *CHROMATIN_COLOURS.values()], np.uint8)[
-            layers["chromatin"]
+            layer("chromatin")
         ],
     }
 

@@ -64,8 +64,9 @@ class Outlining(QObject):
         self._found = dict(known)
         self._found_with = inputs
 
-        def tiles(progress: Progress) -> Iterator[_Found]:
+        def tiles(progress: Progress) -> Iterator[_Found | None]:
             outliner = Outliner.prepare(image, settings, edits)
+            yield None  # the layer is made while the first tile is worked on
             session.estimate = outliner.pixel_size if image.pixel_size is None else session.estimate
             # Tiles that only an exclusion covers still need clearing, so none is left out for it.
             cores = outliner.tiles(window, regions if scope == "regions" else None)
@@ -90,18 +91,20 @@ class Outlining(QObject):
             self._apply("Selecting", lambda progress: tracked(found, progress), gesture="selection")
 
     def _apply(
-        self, title: str, tiles: Callable[[Progress], Iterator[_Found]], gesture: object
+        self, title: str, tiles: Callable[[Progress], Iterator[_Found | None]], gesture: object
     ) -> None:
         session = self._session
         work, self._selected_with = session.work, session.workspace.settings.selection
 
-        def take(found: _Found) -> None:
+        def take(found: _Found | None) -> None:
+            session.view.ensure_layer()
+            if found is None:
+                return
             if not self._is_selecting:
                 covered = [core for core in self._found if found.tile.core.overlap(core) == core]
                 for core in covered:
                     del self._found[core]
                 self._found[found.tile.core] = found
-            session.view.ensure_layer()
             session.view.take_strokes()
             rerun_tile(work, found.tile, session.workspace.settings, found.regions, gesture)
 

@@ -1,20 +1,22 @@
 """Shows the stages of the visible area as layers, and takes the user's edits of them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.progress import Progress
+from napari_histonuclei.core.window import Window
 from napari_histonuclei.plugin.colouring import label_colormap, outline_colormap
 from napari_histonuclei.plugin.layers import visible_window
 from napari_histonuclei.plugin.task import Task, delay
 from napari_histonuclei.segmentation.outline import settle_pixel_size
 from napari_histonuclei.segmentation.stages.edits import StageEdits
 from napari_histonuclei.segmentation.stages.pipeline import Calibration, StageRun
-from napari_histonuclei.segmentation.stages.views import StageViews, view_stages
+from napari_histonuclei.segmentation.stages.views import StageViews
 from napari_histonuclei.stains.chromatin import CHROMATIN_COLOURS
 
 if TYPE_CHECKING:
@@ -77,8 +79,15 @@ IN_SIGHT = {
 LOOKS = {role: look for layers in LAYERS.values() for role, look in layers.items()}
 
 
+class View(NamedTuple):
+    role: str
+    data: np.ndarray
+    step: float
+    source: StageViews
+
+
 class StagePreview(QObject):
-    shown = Signal()
+    shown = Signal()  # all that is in sight is up to date
 
     def __init__(self, session: "Session") -> None:
         super().__init__(session)
@@ -91,8 +100,7 @@ class StagePreview(QObject):
         self._in_sight_for = ""
         self._covered: set[str] = set()  # other layers of the image, hidden while the stages show
         self._due = delay(self, self._refresh)
-        self._behind: list[str] = []  # hidden layers that do not show the latest views yet
-        self._filling = delay(self, self._update_hidden_layer)
+        self._edited: dict[str, View] = {}  # what the editable layers held before the user's edit
         self._painted = delay(self, self._take_regions)
         camera = session.viewer.scene.camera.events
         for event in (camera.center, camera.zoom):
@@ -104,7 +112,7 @@ class StagePreview(QObject):
     def show(self, stage: str) -> None:
         self._session.require_image()
         self.stage = stage
-        self._due.start(0)
+        self._on_input()
 
     def pause(self) -> None:
         """Stop following the view, and show the image's own nuclei again."""
@@ -122,6 +130,7 @@ class StagePreview(QObject):
         self._set_edits(StageEdits())
 
     def _on_input(self) -> None:
+        self.task.cancel()  # what it has yet to show is out of date
         self._due.start(0)
 
     def _on_camera(self) -> None:
@@ -139,7 +148,15 @@ class StagePreview(QObject):
             else None
         )
 
-        def job(_: Progress) -> StageViews:
+        layers = {role: layer for role, layer in session.derived.layers().items() if role in LOOKS}
+        in_sight = {*IN_SIGHT[self.stage], *(role for role in layers if layers[role].visible)}
+        if self._in_sight_for != self.stage:
+            in_sight = {*IN_SIGHT[self.stage]}
+        roles = [role for role in LOOKS if role in (*in_sight, *layers, *LAYERS[self.stage])]
+        roles.sort(key=lambda role: role not in in_sight)
+
+        # One at a time, so the first shows while the next is worked out, and the window gets turns.
+        def job(_: Progress) -> Iterator[View]:
             if not seen.area:
                 raise HistonucleiError("The image is out of sight. Bring it into view first.")
             run = self._run if self._run_size == image.pixel_size else None
@@ -155,48 +172,40 @@ class StagePreview(QObject):
                 window = calibration.grid.surround(wanted, 8, image.shape)
                 run = StageRun(calibration, calibration.grid.read(image, window), window)
             self._run, self._run_size = run, image.pixel_size
-            return view_stages(image, run, settings, edits, nuclei)
+            views = StageViews(image, run, settings, edits, nuclei)
+            yield from (View(role, *views.layer(role), views) for role in roles)
 
-        self.task.start("Previewing", job, self._show)
+        def show(view: View) -> None:
+            self._show_layer(view)
+            if view.role == roles[len(in_sight) - 1]:
+                self.views = view.source
+                self._bring_into_sight()
+                self.shown.emit()
 
-    def _show(self, views: StageViews) -> None:
-        derived, self.views, self._behind = self._session.derived, views, []
-        for role in LOOKS:
-            layer = derived.get(role)
-            if role in IN_SIGHT[self.stage] or (layer is not None and layer.visible):
-                self._show_layer(role, views)
-            elif layer is not None or role in LAYERS[self.stage]:
-                self._behind.append(role)
-        self._filling.start(80)
-        if self._in_sight_for != self.stage:
-            self._in_sight_for = self.stage
-            for role, layer in derived.layers().items():
-                if (
-                    role not in (*LOOKS, "regions")
-                    and layer.visible
-                    and layer is not self._session.base
-                ):
-                    self._covered.add(role)
-                if role in (*LOOKS, *self._covered):
-                    derived.set_visible(role, role in IN_SIGHT[self.stage])
-            if editable := {"seeds": SEEDS, "regions": REGIONS}.get(self.stage):
-                self._session.viewer.layers.selection.active = derived.get(editable)
-        self.shown.emit()
+        self.task.start("Previewing", job, show)
 
-    def _update_hidden_layer(self) -> None:
-        """One at a time, since each takes napari a while and none is in sight yet."""
-        if self._behind and self.views and self.stage:
-            self._show_layer(self._behind.pop(0), self.views)
-            self._filling.start()
+    def _bring_into_sight(self) -> None:
+        """Once for each change of stage, so that what the user then shows or hides stays so."""
+        session, derived = self._session, self._session.derived
+        if self._in_sight_for == self.stage:
+            return
+        self._in_sight_for = self.stage
+        for role, layer in derived.layers().items():
+            if role not in (*LOOKS, "regions") and layer.visible and layer is not session.base:
+                self._covered.add(role)
+            if role in (*LOOKS, *self._covered):
+                derived.set_visible(role, role in IN_SIGHT[self.stage])
+        if editable := {"seeds": SEEDS, "regions": REGIONS}.get(self.stage):
+            session.viewer.layers.selection.active = derived.get(editable)
 
-    def _show_layer(self, role: str, views: StageViews) -> None:
-        derived, look, (data, step) = self._session.derived, LOOKS[role], views.layers[role]
-        is_new, options = (
-            derived.get(role) is None,
-            look.options | {"visible": role in IN_SIGHT[self.stage]},
-        )
-        data = data.copy() if role in (SEEDS, REGIONS) else data  # the user edits these
-        layer = derived.show(role, look.kind, data, views.window.origin, step, **options)
+    def _show_layer(self, view: View) -> None:
+        role, data, step, source = view
+        derived, look = self._session.derived, LOOKS[role]
+        is_new = derived.get(role) is None
+        options = look.options | {"visible": role in IN_SIGHT[self.stage]}
+        if role in (SEEDS, REGIONS):
+            self._edited[role], data = view, data.copy()
+        layer = derived.show(role, look.kind, data, source.window.origin, step, **options)
         if role == SEEDS:
             layer.selected_data = set()
             if is_new:
@@ -209,32 +218,26 @@ class StagePreview(QObject):
             layer.editable = False
 
     def _take_seeds(self, event: Any) -> None:
-        derived = self._session.derived
-        if (
-            self.views
-            and not derived.is_updating
-            and str(event.action) in ("added", "removed", "changed")
-        ):
-            origin, after = self.views.working_window.origin, derived.get(SEEDS).data.copy()
-            before, step = self.views.layers[SEEDS]
-            self.views.layers[SEEDS] = after, step
-            self._set_edits(self._session.stage_edits.with_seeds(before + origin, after + origin))
+        is_done = str(event.action) in ("added", "removed", "changed")
+        if is_done and not self._session.derived.is_updating:
+            before, after, window = self._take_edit(SEEDS)
+            edits = self._session.stage_edits
+            self._set_edits(edits.with_seeds(before + window.origin, after + window.origin))
 
     def _on_paint(self) -> None:
         self._painted.start(0)  # the event can come before the pixels change
 
     def _take_regions(self) -> None:
-        layer = self._session.derived.get(REGIONS)
-        if self.views and layer is not None:
-            before, step = self.views.layers[REGIONS]
-            self.views.layers[REGIONS] = layer.data.copy(), step
-            self._set_edits(
-                self._session.stage_edits.with_regions(
-                    before, layer.data, self.views.working_window
-                )
-            )
+        if self._session.derived.get(REGIONS) is not None:
+            self._set_edits(self._session.stage_edits.with_regions(*self._take_edit(REGIONS)))
+
+    def _take_edit(self, role: str) -> tuple[np.ndarray, np.ndarray, Window]:
+        """A layer's data before and after the user's edit, and its window in working pixels."""
+        view, after = self._edited[role], self._session.derived.get(role).data.copy()
+        self._edited[role] = view._replace(data=after)
+        return view.data, after, view.source.working_window
 
     def _set_edits(self, edits: StageEdits) -> None:
         self._session.stage_edits = edits
         self._session.autosaver.touch()
-        self._due.start(0)
+        self._on_input()
