@@ -33,6 +33,10 @@ def write_onnx(
         verbose=False,
     ).model_proto
     graph = model.graph
+    # Outlining would pay for copying the encoder's levels out; classifiers find them by name.
+    for level in [output for output in graph.output if output.name in ENCODER_OUTPUTS]:
+        graph.value_info.append(level)
+        graph.output.remove(level)
     # The exporter notes source paths and stack traces, which should not ship.
     for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
         part.ClearField("metadata_props")
