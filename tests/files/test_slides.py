@@ -11,6 +11,7 @@ from napari_histonuclei.core.chunked import ChunkedLabels
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.files.inputs import expand_inputs
 from napari_histonuclei.files.labels import read_labels, write_labels
+from napari_histonuclei.files.slide_parts import stamps_of
 from napari_histonuclei.files.spill import spilled_labels
 from tests.files.vendors import WRITERS, write_scn
 from tests.helpers import discs, treat_as_slides, write_pyramid
@@ -158,6 +159,8 @@ def test_a_folder_gives_each_of_its_dicom_slides_once(data, tmp_path):
         (tmp_path / f"a-{file.name}").write_bytes(content := file.read_bytes())
         (tmp_path / f"b-{file.name}").write_bytes(content.replace(b"1747645553", b"1747645554"))
     assert [path.stem for path in expand_inputs([tmp_path])] == ["a-boxes_0", "b-boxes_0"]
+    parts = [path.stem for path, *_ in stamps_of(tmp_path / "b-boxes_0.dcm")]
+    assert parts == ["b-boxes_0", "b-boxes_1"]
 
 
 def test_spilled_labels_take_no_memory_and_travel_whole(tmp_path):

@@ -32,6 +32,7 @@ from napari_histonuclei.jobs.review import open_result, project_path
 from napari_histonuclei.project.project import save_project
 from napari_histonuclei.samples.synthetic import synthetic_cohort
 from napari_histonuclei.segmentation.tiles import is_glass
+from tests.files.vendors import write_mrxs
 from tests.helpers import treat_as_slides, write_pyramid
 
 
@@ -423,3 +424,41 @@ def test_a_cluster_takes_several_images_at_once_with_the_local_result(
             "done",
         ]
     assert results(tmp_path / "out") == results(tmp_path / "local")
+
+
+def test_a_change_to_any_file_of_a_slide_is_noticed(tissue, other_tissue, tmp_path):
+    (tmp_path / "new").mkdir()
+    for name, sample in (("a.mrxs", tissue), ("new/a.mrxs", other_tissue)):
+        write_mrxs(tmp_path / name, sample.image.read()[:256, :512])
+    inputs, out = [tmp_path / "a.mrxs"], tmp_path / "out"
+    assert statuses(inputs, out) == ["done"]
+    (tmp_path / "a/.DS_Store").write_text("a Mac showed this folder")
+    assert statuses(inputs, out) == ["skipped"]
+    shutil.copytree(tmp_path / "new/a", tmp_path / "a", dirs_exist_ok=True)
+    assert statuses(inputs, out) == statuses([tmp_path / "new"], tmp_path / "fresh") == ["done"]
+    assert results(out)["a.nuclei.csv"] == results(tmp_path / "fresh")["a.nuclei.csv"]
+
+
+def test_an_image_that_changes_during_its_run_is_done_again(image_file, other_tissue, tmp_path):
+    def change(share):
+        if 0.5 < share < 1:
+            write_picture(image_file, other_tissue.image.read())
+
+    out = tmp_path / "out"
+    assert statuses([image_file], out, progress=change) == statuses([image_file], out) == ["done"]
+
+
+def test_tiles_of_another_network_are_not_resumed(slide, tmp_path, monkeypatch):
+    def stop(share):
+        if share > 0.3:
+            raise Cancelled
+
+    (other := tmp_path / "other.onnx").write_text("another release's network")
+    with monkeypatch.context() as patch, pytest.raises(Cancelled):
+        patch.setattr("napari_histonuclei.jobs.plan.MODEL_PATH", other)
+        statuses([slide], tmp_path / "out", workers=Workers(1), progress=stop)
+    tiles = list((tmp_path / "out").rglob("*.npz"))
+    assert tiles
+    for tile in tiles:
+        tile.write_text("it would fail the slide if it were read")
+    assert statuses([slide], tmp_path / "out") == ["done"]

@@ -5,9 +5,15 @@ from pathlib import Path
 
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.files.images import IMAGE_SUFFIXES
+from napari_histonuclei.files.slide_parts import dicom_slides
 
 PROJECT_SUFFIX = ".histonuclei"
 OUTPUT_ENDINGS = (".labels", ".classes", ".overlay", ".stages", ".nuclei")
+
+
+def is_folder(path: Path) -> bool:
+    """An OME-Zarr is one image, not a folder of them."""
+    return path.is_dir() and path.suffix.lower() != ".zarr"
 
 
 def list_files(folder: Path, suffixes: Iterable[str]) -> list[Path]:
@@ -26,9 +32,8 @@ def images_in(folder: Path, deep: bool = False) -> list[Path]:
     found = list_files(folder, IMAGE_SUFFIXES)
     images = [path for path in found if not path.stem.endswith(OUTPUT_ENDINGS)]
     if dicom := [path for path in images if path.suffix.lower() == ".dcm"]:
-        from napari_histonuclei.files.slides import one_of_each_series
-
-        images = sorted(set(images) - set(dicom)) + one_of_each_series(dicom)
+        firsts = [files[0] for files in dicom_slides(dicom)] or dicom[:1]
+        images = sorted(set(images) - set(dicom)) + firsts
     if deep or not images:
         images += [image for child in subfolders(folder) for image in images_in(child, deep)]
     return images
@@ -62,5 +67,4 @@ def files_by_name(folder: Path, suffixes: Iterable[str]) -> dict[str, Path]:
 
 
 def _images_of(path: Path) -> list[Path]:
-    is_folder = path.is_dir() and path.suffix.lower() != ".zarr"
-    return (images_in(path) if is_folder else []) or [path]
+    return (images_in(path) if is_folder(path) else []) or [path]

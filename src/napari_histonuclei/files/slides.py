@@ -1,8 +1,9 @@
 """Slides, opened lazily: vendors' formats through OpenSlide, and tiled TIFF and OME-Zarr."""
 
 import threading
+import uuid
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -43,7 +44,7 @@ class Level:
     """Slices like an array. It holds only a path, so a cluster's worker opens the file itself."""
 
     path: Path
-    modified: int
+    opening: uuid.UUID
     number: int
     shape: tuple[int, ...]
     dtype: np.dtype
@@ -71,7 +72,7 @@ class Level:
         pixels = np.empty((*map(len, spans), *self.shape[2:]), self.dtype)
         down, across = (span.step for span in spans)
         with reading(self.path, "a slide"):
-            sources = _open(self.path, self.modified)[0]
+            sources = _open(self.path, self.opening)[0]
         shrink = sources[0].shape[1] / self.shape[1]
         for block in Window.whole(pixels.shape).tiles(max(1, BLOCK // max(down, across))):
             ys, xs = (span[part] for span, part in zip(spans, block.slices, strict=True))
@@ -85,16 +86,16 @@ class Level:
 
 def open_slide(path: Path) -> Image | None:
     """None for a file that is better read whole."""
-    modified = path.stat().st_mtime_ns
-    sources, pixel_size = _open(path.resolve(), modified)
+    opening = uuid.uuid4()  # an earlier opening's handle may predate a change to any of its files
+    sources, pixel_size = _open(path.resolve(), opening)
     if not sources:
         return None
-    levels = [Level(path.resolve(), modified, n, s.shape, s.dtype) for n, s in enumerate(sources)]
+    levels = [Level(path.resolve(), opening, n, s.shape, s.dtype) for n, s in enumerate(sources)]
     return replace(Image.from_levels(levels, path.stem, pixel_size), path=path)
 
 
 @lru_cache(maxsize=8)  # as many as a cluster works on at once
-def _open(path: Path, modified: int) -> Opened:
+def _open(path: Path, opening: uuid.UUID) -> Opened:
     if path.is_dir():
         return _open_ome_zarr(path)
     import openslide
@@ -104,19 +105,6 @@ def _open(path: Path, modified: int) -> Opened:
     if path.suffix.lower() in (".dcm", ".mrxs", ".vms", ".svslide"):
         raise HistonucleiError("not a slide that OpenSlide knows, or its other files are missing.")
     return _open_tiled_tiff(path)
-
-
-def one_of_each_series(paths: list[Path]) -> list[Path]:
-    """A DICOM slide is several files of one folder, and any of them opens it."""
-    import openslide
-
-    firsts: dict[str | None, Path] = {}
-    for path in filter(openslide.OpenSlide.detect_format, paths):
-        series = None  # a damaged one stays, to be reported in its turn
-        with suppress(openslide.OpenSlideError), openslide.OpenSlide(path) as slide:
-            series = slide.properties.get("dicom.SeriesInstanceUID")
-        firsts.setdefault(series, path)
-    return list(firsts.values()) or paths[:1]
 
 
 @cache

@@ -8,7 +8,7 @@ from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.files.annotations import ANNOTATION_SUFFIXES, read_annotations, read_nuclei
 from napari_histonuclei.files.geojson import annotation_feature, nucleus_features, write_geojson
-from napari_histonuclei.files.inputs import files_by_name
+from napari_histonuclei.files.inputs import files_by_name, is_folder
 from napari_histonuclei.files.labels import LABEL_SUFFIXES, write_labels
 from napari_histonuclei.measurement.scores import SCORE_TITLES, score
 
@@ -38,9 +38,6 @@ def pair_files(truth: Path, predicted: Path) -> list[tuple[Path, Path | None]]:
     # Label images go last, so that they win over a GeoJSON of the same nuclei.
     def by_name(folder: Path) -> dict[str, Path]:
         return files_by_name(folder, (".geojson", ".xml")) | files_by_name(folder, LABEL_SUFFIXES)
-
-    def is_folder(path: Path) -> bool:
-        return path.is_dir() and path.suffix.lower() != ".zarr"
 
     truths = by_name(truth) if is_folder(truth) else {truth.stem.casefold(): truth}
     if not truths:

@@ -71,7 +71,7 @@ class ImageJob:
         plan, entry = self.plan, self.entry
         with reading(self.path, "an image"):
             self.path.stat()
-        if self.ledger.is_finished(entry, self._signature()):
+        if self.ledger.is_finished(entry, self._signature):
             return False
         regions_file, labels_file = plan.companions(self.path, entry.name)
         if plan.outlines and not labels_file:
@@ -104,7 +104,7 @@ class ImageJob:
                 else self._outline(regions, bars["outline"])
             )
             self._report(nuclei, regions, bars["table"])
-        entry.signature = self._signature()
+        entry.signature = self._signature
         self.ledger.record(entry)
         self.ledger.tiles_folder(entry, None)
         return True
@@ -117,12 +117,19 @@ class ImageJob:
     def _suffix(self) -> str:
         return ".zarr" if self.image.is_slide else ".tif"
 
+    @cached_property
+    def _inputs(self) -> str:
+        """Taken once, so that a file that changes during the run is not recorded as done."""
+        return self.plan.signature(self.path, self.entry.name)
+
+    @cached_property
     def _signature(self) -> str:
-        return self.plan.signature(self.path, self.entry.name, self._project_path)
+        path = self._project_path
+        return self._inputs + (fingerprint(path)[:16] if path.exists() else "")
 
     def _tiles_folder(self, step: str) -> Path | None:
         return (
-            self.ledger.tiles_folder(self.entry, self._signature()) / step
+            self.ledger.tiles_folder(self.entry, self._signature) / step
             if self.image.is_slide
             else None
         )
@@ -190,6 +197,7 @@ class ImageJob:
                 rerun_project(
                     self._project_path, replace(self.project, settings=settings), found, regions
                 )
+                del self._signature  # that saved the project anew
             nuclei = replace(nuclei_within(self.project, regions), pixel_size=outliner.pixel_size)
         self._write(f".labels{self._suffix}", write_labels, nuclei.labels, self.image.known_um)
         if self.plan.save_stages:

@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING
 
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.files.fingerprint import fingerprint
-from napari_histonuclei.files.inputs import files_by_name
+from napari_histonuclei.files.inputs import files_by_name, is_folder
+from napari_histonuclei.files.labels import LABEL_SUFFIXES
+from napari_histonuclei.files.slide_parts import stamps_of
 from napari_histonuclei.network.runner import MODEL_PATH
 from napari_histonuclei.segmentation.settings import Settings
 
@@ -70,19 +72,21 @@ class Plan:
 
     def companions(self, image: Path, name: str) -> tuple[Path | None, Path | None]:
         """The image's file of regions and its file of labels."""
-        annotations = (".geojson", ".json", ".xml")
-        labels = (".png", ".tif", ".tiff", ".bmp", ".zarr", *annotations)
-        return _companion(self.regions, image, name, annotations), _companion(
-            self.labels, image, name, labels
+        if self.regions is None and self.labels is None:
+            return None, None  # and a plain run starts without the annotations' libraries
+        from napari_histonuclei.files.annotations import ANNOTATION_SUFFIXES
+
+        return (
+            _companion(self.regions, image, name, ANNOTATION_SUFFIXES),
+            _companion(self.labels, image, name, LABEL_SUFFIXES + ANNOTATION_SUFFIXES),
         )
 
-    def signature(self, image: Path, name: str, project: Path) -> str:
-        """Changes whenever anything that decides the image's results does."""
-        files = [MODEL_PATH, project, *self.model_paths, *self.companions(image, name)]
-        status = image.stat()
+    def signature(self, image: Path, name: str) -> str:
+        """Changes whenever anything that decides the image's results does, corrections aside."""
+        files = [MODEL_PATH, *self.model_paths, *self.companions(image, name)]
         parts = (
             [fingerprint(path) for path in files if path and path.exists()],
-            fingerprint(image) if image.is_dir() else (status.st_size, status.st_mtime_ns),
+            [(path.name, size, changed) for path, size, changed in stamps_of(image)],
             self.settings.model_dump_json(),
             (self.pixel_size, self.within, self.always_outline, self.geojson, self.save_stages),
         )
@@ -90,25 +94,24 @@ class Plan:
 
     def command_line(self, inputs: Sequence[Path], out: Path) -> str:
         """The command that does the same, once `out` holds the settings."""
+        models = list(self.model_paths)
+        command = ["segment"] if self.always_outline else ["predict", models.pop(0)]
         options: list[tuple[str, object]] = [
             ("--out", out),
             ("--settings", self.settings != Settings() and out / "settings.json"),
             ("--pixel-size", self.pixel_size),
             ("--regions", self.regions),
-            *(("--model", path) for path in self.model_paths),
+            *(("--model", path) for path in models),
             *(("--within", name) for name in self.within),
         ]
-        words = ["histonuclei", "segment" if self.always_outline else "predict"]
-        if not self.always_outline:
-            words.append(str(options.pop(4)[1]))
-        words += map(str, inputs)
+        words = ["histonuclei", *map(str, [*command, *inputs])]
         words += [str(word) for option in options if option[1] for word in option]
         words += ["--geojson"] * self.geojson + ["--save-stages"] * self.save_stages
         return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def _companion(given: Path | None, image: Path, name: str, suffixes: Sequence[str]) -> Path | None:
-    if given is None or not given.is_dir() or given.suffix.lower() == ".zarr":
+    if given is None or not is_folder(given):
         return given
     found = files_by_name(given, suffixes).get(name.casefold())
     if found is None:
