@@ -1,4 +1,5 @@
 import json
+import os
 import pkgutil
 import shutil
 import subprocess
@@ -462,3 +463,22 @@ def test_tiles_of_another_network_are_not_resumed(slide, tmp_path, monkeypatch):
     for tile in tiles:
         tile.write_text("it would fail the slide if it were read")
     assert statuses([slide], tmp_path / "out") == ["done"]
+
+
+def test_a_rerun_reports_the_file_that_crashed_and_goes_on(image_file, tmp_path, monkeypatch):
+    shutil.copy(image_file, image_file.with_name("a-fatal.png"))
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, PIL.Image\n"
+        "decode = PIL.Image.open\n"
+        "PIL.Image.open = lambda p, **k: os._exit(139) if 'fatal' in p.name else decode(p, **k)\n"
+    )
+    inputs, out = [image_file.parent], tmp_path / "out"
+    script = "from napari_histonuclei.cli.app import main; main()"
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+        command = [sys.executable, "-c", script, "segment", *inputs, "--out", out]
+        assert subprocess.run(command).returncode == 139
+        fatal, sound = run_batch(inputs, out, Plan())
+        assert ("a-fatal.png: it crashes" in fatal.message, sound.status) == (True, "done")
+        assert statuses(inputs, out) == ["failed", "skipped"]
+    assert statuses(inputs, out) == ["done", "skipped"]  # as after a kill that was not its fault

@@ -110,6 +110,22 @@ class Ledger:
         finally:
             shutil.rmtree(folder, ignore_errors=True)  # with whatever a killed run left
 
+    def was_killed(self, entry: Entry) -> bool:
+        """Whether a process died at work on this image."""
+        return self._marker(entry).exists()
+
+    @contextmanager
+    def working_on(self, entry: Entry) -> Iterator[None]:
+        write_text(marker := self._marker(entry), "")
+        try:
+            yield
+        finally:
+            with writing(marker):
+                marker.unlink(missing_ok=True)
+
+    def _marker(self, entry: Entry) -> Path:
+        return self._folder / f"{entry.name}.running"
+
     def record(self, entry: Entry) -> None:
         write_text(self._folder / f"{entry.name}.json", format_document(asdict(entry), VERSION))
 

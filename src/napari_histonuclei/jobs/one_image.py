@@ -30,6 +30,7 @@ from napari_histonuclei.files.labels import write_labels
 from napari_histonuclei.files.shelf import Arrays, Shelf
 from napari_histonuclei.files.spill import spilled_labels
 from napari_histonuclei.files.tables import write_table
+from napari_histonuclei.files.trial_read import require_no_crash
 from napari_histonuclei.jobs.ledger import Entry, Ledger
 from napari_histonuclei.jobs.plan import Plan
 from napari_histonuclei.jobs.streamed_table import StreamedTable
@@ -68,11 +69,18 @@ class ImageJob:
 
     def run(self, progress: Progress) -> bool:
         """Returns whether there was anything to do."""
-        plan, entry = self.plan, self.entry
         with reading(self.path, "an image"):
             self.path.stat()
-        if self.ledger.is_finished(entry, self._signature):
+        if self.ledger.is_finished(self.entry, self._signature):
             return False
+        if self.ledger.was_killed(self.entry):  # perhaps by this very file
+            require_no_crash(self.path, progress)
+        with self.ledger.working_on(self.entry):
+            self._carry_out(progress)
+        return True
+
+    def _carry_out(self, progress: Progress) -> None:
+        plan, entry = self.plan, self.entry
         regions_file, labels_file = plan.companions(self.path, entry.name)
         if plan.outlines and not labels_file:
             self.ledger.protect(entry, f".labels{self._suffix}")
@@ -107,7 +115,6 @@ class ImageJob:
         entry.signature = self._signature
         self.ledger.record(entry)
         self.ledger.tiles_folder(entry, None)
-        return True
 
     @property
     def _project_path(self) -> Path:
