@@ -66,6 +66,20 @@ def test_a_bad_file_is_reported_and_the_others_are_done(run, image_file, tissue,
     assert "mean" in run("score truth/biopsy.tif out/biopsy.geojson")
 
 
+def test_subfolders_that_are_not_searched_are_named(run, image_file):
+    write_picture(image_file.parent / "case-2/deeper/a.png", np.full((9, 9), 240, np.uint8))
+    (image_file.parent / "no-images").mkdir()
+    _, remark = run("segment images --out images/out").splitlines()
+    assert "case-2: its images were passed over" in remark
+    summary = pd.read_csv("images/out/summary.csv")
+    assert summary[["image", "status"]].to_numpy().tolist() == [
+        ["biopsy.png", "done"],
+        ["case-2", "passed over"],
+    ]
+    for inputs in ("images images/case-2", "images/biopsy.png"):
+        assert "passed over" not in run(f"segment {inputs} --out images/out")
+
+
 def test_stages_with_settings_and_pictures(run, image_file, tmp_path):
     (tmp_path / "s.json").write_text('{"method": "stages", "max_diameter_um": 6}')
     run("segment images --out out --settings s.json --pixel-size 0.25 --save-stages")

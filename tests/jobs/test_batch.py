@@ -482,3 +482,13 @@ def test_a_rerun_reports_the_file_that_crashed_and_goes_on(image_file, tmp_path,
         assert ("a-fatal.png: it crashes" in fatal.message, sound.status) == (True, "done")
         assert statuses(inputs, out) == ["failed", "skipped"]
     assert statuses(inputs, out) == ["done", "skipped"]  # as after a kill that was not its fault
+
+
+def test_a_correction_leaves_the_summarys_other_rows(image_file, tmp_path):
+    image_file.with_name("damaged.png").write_text("no picture")
+    write_picture(image_file.parent / "more/a.png", np.zeros((9, 9), np.uint8))
+    statuses([image_file.parent], out := tmp_path / "out")
+    before = pd.read_csv(out / "summary.csv")
+    assert before["status"].tolist() == ["done", "failed", "passed over"]
+    statuses([image_file], out, as_corrected=True)
+    assert pd.read_csv(out / "summary.csv").equals(before)

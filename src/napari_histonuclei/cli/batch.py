@@ -18,6 +18,7 @@ def run_plan(
     **plan_options: Any,
 ) -> None:
     from napari_histonuclei.core.parallel import start_workers
+    from napari_histonuclei.files.inputs import passed_over
     from napari_histonuclei.jobs.batch import run_batch
     from napari_histonuclei.jobs.plan import Plan
     from napari_histonuclei.jobs.settings_file import read_settings
@@ -40,4 +41,6 @@ def run_plan(
             else:
                 note = " (already done)" if outcome.status == "skipped" else ""
                 say(f"{outcome.name}: {outcome.message or 'done'}{note}")
+    for remark in passed_over(inputs).values():
+        say(remark)
     raise typer.Exit(int(failed))

@@ -1,9 +1,10 @@
 """Finds the files that the user means."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.errors import HistonucleiError, reading
 from napari_histonuclei.files.images import IMAGE_SUFFIXES
 from napari_histonuclei.files.slide_parts import dicom_slides
 
@@ -18,13 +19,14 @@ def is_folder(path: Path) -> bool:
 
 def list_files(folder: Path, suffixes: Iterable[str]) -> list[Path]:
     """A folder's visible files with one of the suffixes, in any letter case."""
+    return [path for path in _visible(folder) if path.suffix.lower() in suffixes]
+
+
+def _visible(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise HistonucleiError(f"{folder}: no such folder.")
-    return sorted(
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in suffixes and not path.name.startswith(".")
-    )
+    with reading(folder, "a folder"):
+        return sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX")))
 
 
 def images_in(folder: Path, deep: bool = False) -> list[Path]:
@@ -41,20 +43,34 @@ def images_in(folder: Path, deep: bool = False) -> list[Path]:
 
 def subfolders(folder: Path) -> list[Path]:
     """Less those that are hidden, are ours, or are part of a slide."""
-    return sorted(
+    return [
         path
-        for path in folder.iterdir()
-        if path.is_dir()
-        and not path.name.startswith((".", "__MACOSX"))
-        and path.suffix not in (*OUTPUT_ENDINGS, ".zarr")
-        and not (path / "Slidedat.ini").exists()
-    )
+        for path in _visible(folder)
+        if is_folder(path)
+        and path.suffix not in OUTPUT_ENDINGS
+        and not any(path.glob("Slidedat.ini"))
+    ]
 
 
 def expand_inputs(inputs: Iterable[Path]) -> list[Path]:
     """Replace folders by their images. An empty folder stays, to be reported in its turn."""
     found = [image for path in inputs for image in _images_of(path)]
     return list({path.resolve(): path for path in found}.values())
+
+
+def passed_over(inputs: Sequence[Path]) -> dict[Path, str]:
+    """The subfolders whose images `expand_inputs` leaves out, each with what to tell the user."""
+    images = expand_inputs(inputs)
+    taken, notes = {image.resolve() for image in images}, {}
+    for parent in dict.fromkeys(image.parent for image in images if image not in inputs):
+        for folder in subfolders(parent):
+            with suppress(HistonucleiError):  # such as a drive's own, which nobody may list
+                if any(image.resolve() not in taken for image in images_in(folder)):
+                    notes[folder] = (
+                        f"{folder}: its images were passed over, because the folder above it "
+                        "holds images too. To include them, run this folder as well."
+                    )
+    return notes
 
 
 def files_by_name(folder: Path, suffixes: Iterable[str]) -> dict[str, Path]:

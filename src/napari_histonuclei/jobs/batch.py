@@ -11,13 +11,13 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from napari_histonuclei.core.errors import Cancelled, HistonucleiError, describe
+from napari_histonuclei.core.errors import Cancelled, describe
 from napari_histonuclei.core.parallel import LOCAL, Workers
 from napari_histonuclei.core.progress import Progress, silent
 from napari_histonuclei.files.documents import write_settings
-from napari_histonuclei.files.inputs import expand_inputs
+from napari_histonuclei.files.inputs import expand_inputs, passed_over
 from napari_histonuclei.files.tables import write_table
-from napari_histonuclei.jobs.ledger import Ledger
+from napari_histonuclei.jobs.ledger import Ledger, Remark
 from napari_histonuclei.jobs.one_image import ImageJob
 from napari_histonuclei.jobs.plan import Plan
 
@@ -44,14 +44,18 @@ def run_batch(
 ) -> Iterator[Outcome]:
     """Yield each input's outcome, in order. The summary is written even if the run is stopped.
 
-    `as_corrected` takes the nuclei of an image's project as they are, without outlining again.
+    `as_corrected` updates part of the last run: it takes the nuclei of an image's project as they
+    are, without outlining again, and the summary keeps what that run said of the other inputs.
     """
     plan.check()
     images, ledger = expand_inputs(inputs), Ledger(out)
     if plan.outlines:
         write_settings(out / "settings.json", plan.settings)
     entries = [ledger.entry_for(image) for image in images]
-    unfinished = {entry.source: ("not done", "") for entry in entries}
+    remarks = ledger.last_remarks() if as_corrected else {}
+    remarks |= {entry.source: Remark(entry.name, "not done") for entry in entries}
+    for folder, message in passed_over(inputs).items():
+        remarks[str(folder.resolve())] = Remark("", "passed over", message)
     shares, stopped = np.zeros(len(images)), threading.Event()
 
     def report(number: int, share: float) -> None:
@@ -66,9 +70,9 @@ def run_batch(
         outcome = _attempt(job, partial(report, number))
         shares[number] = 1
         if outcome.status == "failed":
-            unfinished[job.entry.source] = "failed", outcome.message
+            remarks[job.entry.source] = Remark(outcome.name, "failed", outcome.message)
         else:
-            del unfinished[job.entry.source]
+            del remarks[job.entry.source]
         return outcome
 
     # One image has too few tiles for a cluster, which also idles while its results are written.
@@ -79,7 +83,8 @@ def run_batch(
     finally:
         stopped.set()
         threads.shutdown(cancel_futures=True)
-        _write_summaries(ledger, unfinished)
+        _write_summaries(ledger, remarks)
+        ledger.record_remarks(remarks)
 
 
 def _attempt(job: ImageJob, progress: Progress) -> Outcome:
@@ -88,8 +93,9 @@ def _attempt(job: ImageJob, progress: Progress) -> Outcome:
     except Cancelled:
         raise
     except Exception as error:
-        is_named = isinstance(error, HistonucleiError)
-        message = describe(error) if is_named else f"{job.path}: {describe(error)}"
+        message = describe(error)
+        if job.path.name not in message:  # as with a full disk, or a cluster's failure
+            message = f"{job.path}: {message}"
         return Outcome(job.path, job.entry.name, "failed", message)
     brief = _in_brief(job.entry.summary)
     return Outcome(job.path, job.entry.name, "done" if is_new else "skipped", brief)
@@ -106,24 +112,26 @@ def _in_brief(summary: dict[str, Any]) -> str:
     return "; ".join(parts)
 
 
-def _write_summaries(ledger: Ledger, unfinished: dict[str, tuple[str, str]]) -> None:
+def _write_summaries(ledger: Ledger, remarks: dict[str, Remark]) -> None:
     """A row for each image that the folder holds results for, or that this run was given."""
     summary, predictions = [], []
     counts = dict.fromkeys(
         (key for e in ledger.entries.values() for key in e.summary if key.startswith("nuclei_")), 0
     )
-    for source, entry in ledger.entries.items():
-        status, message = unfinished.get(source, ("done" if entry.signature else "not done", ""))
-        figures = entry.summary if status == "done" else {}
+    recorded = {
+        source: Remark(entry.name, "done" if entry.signature else "not done")
+        for source, entry in ledger.entries.items()
+    }
+    for source, (name, status, message) in (recorded | remarks).items():
+        figures = ledger.entries[source].summary if status == "done" else {}
         if "nuclei" in figures:  # a class that the image lacks counts 0
             figures = figures | counts | figures
         image = {"image": Path(source).name}
         summary.append(
-            image
-            | {"name": entry.name, "status": status, **figures, "message": message, "path": source}
+            image | {"name": name, "status": status, **figures, "message": message, "path": source}
         )
-        if status == "done" and entry.prediction:
-            predictions.append(image | entry.prediction | {"path": source})
+        if status == "done" and (prediction := ledger.entries[source].prediction):
+            predictions.append(image | prediction | {"path": source})
     for name, rows in (("summary.csv", summary), ("predictions.csv", predictions)):
         if rows:
             table = pd.DataFrame(rows)

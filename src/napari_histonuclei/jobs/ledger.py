@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.files.atomic import move_into_place, write_text, writing
@@ -17,6 +17,14 @@ from napari_histonuclei.files.inputs import PROJECT_SUFFIX
 
 FOLDER = ".histonuclei"
 VERSION = 1
+
+
+class Remark(NamedTuple):
+    """What the summary says of an input, besides its figures."""
+
+    name: str
+    status: str
+    message: str = ""
 
 
 @dataclass
@@ -128,6 +136,16 @@ class Ledger:
 
     def record(self, entry: Entry) -> None:
         write_text(self._folder / f"{entry.name}.json", format_document(asdict(entry), VERSION))
+
+    def last_remarks(self) -> dict[str, Remark]:
+        """By source."""
+        with suppress(OSError, ValueError, TypeError, KeyError):  # the next whole run says it again
+            rows = json.loads((self._folder / "remarks").read_bytes())["remarks"]
+            return {source: Remark(*rows[source]) for source in rows}
+        return {}
+
+    def record_remarks(self, remarks: dict[str, Remark]) -> None:
+        write_text(self._folder / "remarks", format_document({"remarks": remarks}, VERSION))
 
     def tiles_folder(self, entry: Entry, signature: str | None) -> Path:
         """Where a slide's finished tiles wait. Those of any other signature are cleared."""
