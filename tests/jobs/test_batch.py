@@ -492,3 +492,18 @@ def test_a_correction_leaves_the_summarys_other_rows(image_file, tmp_path):
     assert before["status"].tolist() == ["done", "failed", "passed over"]
     statuses([image_file], out, as_corrected=True)
     assert pd.read_csv(out / "summary.csv").equals(before)
+
+
+def test_a_cluster_with_no_worker_left_says_so_and_can_be_left(
+    cluster, image_file, tmp_path, caplog
+):
+    def leave_once_told(share):
+        if "no worker left" in caplog.text:
+            raise Cancelled
+
+    address, processes = cluster
+    with start_workers(scheduler=address) as workers, pytest.raises(Cancelled):
+        for process in processes:
+            process.kill()
+        statuses([image_file], tmp_path / "out", workers=workers, progress=leave_once_told)
+    assert pd.read_csv(tmp_path / "out/summary.csv")["status"].tolist() == ["not done"]

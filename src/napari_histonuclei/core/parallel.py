@@ -1,13 +1,15 @@
 """Runs independent tiles as dask tasks, on this computer's threads or on a cluster."""
 
+import logging
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
-from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.errors import Cancelled, HistonucleiError
 from napari_histonuclei.core.progress import Progress, silent, tracked
 
 Item = TypeVar("Item")
@@ -20,6 +22,7 @@ class Workers:
 
     count: int = min(os.cpu_count() or 1, 8)
     client: Any = None
+    _warned: threading.Event = field(default_factory=threading.Event, compare=False)
 
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], progress: Progress = silent
@@ -31,26 +34,42 @@ class Workers:
         import dask
 
         size = self.count * (2 if self.client is None else 8)
-        scheduler = {"scheduler": self.client or "threads", "num_workers": self.count}
         # Wrapped in partials, the arguments are not searched for tasks, nor hashed.
         shared = dask.delayed(partial(_identity, function), pure=False)()
         for start in tracked(range(0, len(items), size), progress):
             batch = items[start : start + size]
             tasks = [dask.delayed(partial(_call, item), pure=False)(shared) for item in batch]
-            with self._cluster_errors():
-                results = dask.compute(*tasks, **scheduler)
-            yield from results
+            if self.client is None:
+                yield from dask.compute(*tasks, scheduler="threads", num_workers=self.count)
+            else:
+                yield from self._on_cluster(tasks, partial(progress, start / len(items)))
 
-    @contextmanager
-    def _cluster_errors(self) -> Iterator[None]:
+    def _on_cluster(self, tasks: list[Any], notice_cancel: Callable[[], None]) -> list[Any]:
         try:
-            yield
+            futures = self.client.compute(tasks)
+            for future in futures:
+                while not future.done():
+                    try:
+                        future.exception(timeout=1)
+                    except TimeoutError:
+                        self._warn_if_deserted()
+                        notice_cancel()
+            return self.client.gather(futures)
+        except (HistonucleiError, Cancelled):
+            raise
         except Exception as error:
-            if self.client is None or isinstance(error, HistonucleiError):
-                raise
             raise HistonucleiError(
                 f"The cluster failed ({error!r}). Run again to go on from the finished tiles."
             ) from error
+
+    def _warn_if_deserted(self) -> None:
+        if self.client.nthreads():
+            self._warned.clear()
+        elif not self._warned.is_set():
+            self._warned.set()
+            logging.getLogger("napari_histonuclei").warning(
+                "The cluster has no worker left. Start one, or stop with Ctrl+C and run again later."
+            )
 
 
 LOCAL = Workers()
