@@ -507,3 +507,34 @@ def test_a_cluster_with_no_worker_left_says_so_and_can_be_left(
             process.kill()
         statuses([image_file], tmp_path / "out", workers=workers, progress=leave_once_told)
     assert pd.read_csv(tmp_path / "out/summary.csv")["status"].tolist() == ["not done"]
+
+
+def test_corrections_saved_during_a_run_are_kept(image_file, tmp_path):
+    out = tmp_path / "out"
+    path = project_path(out, correct(image_file, out, Plan(), lambda project: project))
+    later = hn.open_project(path)
+    Work(later.state).classify([30], "mine")
+
+    def save(share):
+        if 0 < share <= 0.5:
+            save_project(path, later)
+
+    assert statuses([image_file], out, progress=save) == ["failed"]
+    assert statuses([image_file], out) == ["done"]
+    assert pd.read_csv(out / "biopsy.nuclei.csv").dropna()["label"].tolist() == [30]
+
+
+def test_a_corrected_slide_that_stops_in_its_table_is_not_outlined_again(
+    slide, tmp_path, monkeypatch
+):
+    def stop(share):
+        if share > 0.6:
+            raise Cancelled
+
+    out, plan = tmp_path / "out", Plan(hn.Settings(sensitivity=0.4))
+    outcome = correct(slide, out, Plan(), lambda project: project)
+    with pytest.raises(Cancelled):
+        statuses([slide], out, plan, progress=stop)
+    monkeypatch.setattr(one_image, "_outline", lambda *_: pytest.fail("outlined again"))
+    assert statuses([slide], out, plan) + statuses([slide], out, plan) == ["done", "skipped"]
+    assert hn.open_project(project_path(out, outcome)).settings == plan.settings

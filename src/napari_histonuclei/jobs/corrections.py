@@ -11,13 +11,7 @@ from napari_histonuclei.core.regions import Regions
 from napari_histonuclei.correction.rerun import rerun_tile
 from napari_histonuclei.correction.work import Work
 from napari_histonuclei.files.images import open_image
-from napari_histonuclei.project.project import (
-    ImageLost,
-    Project,
-    is_made_on,
-    open_project,
-    save_project,
-)
+from napari_histonuclei.project.project import ImageLost, Project, is_made_on, open_project
 from napari_histonuclei.segmentation.tiles import Candidates
 
 
@@ -31,14 +25,11 @@ def open_corrections(path: Path, image_path: Path, pixel_size: float | None) -> 
     return replace(project, image=project.image.with_pixel_size(pixel_size))
 
 
-def rerun_project(
-    path: Path, project: Project, tiles: Iterable[Candidates], regions: Regions | None
-) -> None:
-    """Lay the tiles' nuclei under the project's corrections, and save it."""
+def rerun_project(project: Project, tiles: Iterable[Candidates], regions: Regions | None) -> None:
+    """Lay the tiles' nuclei under the project's corrections."""
     work = Work(project.state)
     for tile in tiles:
         rerun_tile(work, tile, project.settings, regions, gesture="run")
-    save_project(path, project)
 
 
 def nuclei_within(project: Project, regions: Regions | None) -> Nuclei:

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from napari_histonuclei.core.chunked import ChunkedLabels
-from napari_histonuclei.core.errors import reading
+from napari_histonuclei.core.errors import HistonucleiError, reading
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.nuclei import Nuclei
 from napari_histonuclei.core.parallel import Workers
@@ -112,6 +112,8 @@ class ImageJob:
                 else self._outline(regions, bars["outline"])
             )
             self._report(nuclei, regions, bars["table"])
+            if self.project and not (labels_file or self.as_corrected):
+                self._save(self.project)
         entry.signature = self._signature
         self.ledger.record(entry)
         self.ledger.tiles_folder(entry, None)
@@ -130,9 +132,25 @@ class ImageJob:
         return self.plan.signature(self.path, self.entry.name)
 
     @cached_property
+    def _corrections(self) -> str:
+        return fingerprint(self._project_path) if self._project_path.exists() else ""
+
+    @property
     def _signature(self) -> str:
+        return self._inputs + self._corrections[:16]
+
+    def _save(self, project: Project) -> None:
+        """This comes last, since it changes the signature under which a slide's tiles wait."""
+        from napari_histonuclei.project.project import save_project
+
         path = self._project_path
-        return self._inputs + (fingerprint(path)[:16] if path.exists() else "")
+        if fingerprint(path) != self._corrections:
+            raise HistonucleiError(
+                f"{path}: it was saved during this run, so it is left as it is. Run again to take "
+                f"its corrections into the results of {self.path.name}."
+            )
+        save_project(path, replace(project, settings=self.plan.settings))
+        self._corrections = fingerprint(path)
 
     def _tiles_folder(self, step: str) -> Path | None:
         return (
@@ -200,11 +218,7 @@ class ImageJob:
         else:
             from napari_histonuclei.jobs.corrections import nuclei_within, rerun_project
 
-            if tiles:
-                rerun_project(
-                    self._project_path, replace(self.project, settings=settings), found, regions
-                )
-                del self._signature  # that saved the project anew
+            rerun_project(replace(self.project, settings=settings), found, regions)
             nuclei = replace(nuclei_within(self.project, regions), pixel_size=outliner.pixel_size)
         self._write(f".labels{self._suffix}", write_labels, nuclei.labels, self.image.known_um)
         if self.plan.save_stages:
