@@ -67,7 +67,7 @@ def test_every_real_label_image_survives_geojson(data, tmp_path):
 def test_a_cell_gives_its_nucleus_and_annotations_become_regions(tmp_path):
     big = shapely.geometry.mapping(shapely.box(0, 0, 6, 6))
     cell = {
-        "type": "Feature",
+        "type": "feature",  # shapely would take it for a bare geometry
         "id": "PathCellObject",
         "geometry": big,
         "nucleusGeometry": SQUARE,

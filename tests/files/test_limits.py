@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+import zarr
 
 import napari_histonuclei as hn
 
@@ -31,6 +32,12 @@ def hollow_tiff(path, side, **options):
             tiff.pages.first.tags[name].overwrite(side, dtype="I")
 
 
+def hollow_zarr(path):
+    levels = {"axes": ["y", "x"], "datasets": [{"path": "0"}]}
+    group = zarr.create_group(path, attributes={"multiscales": [levels]})
+    group.create_array("0", shape=(320_000, 320_000), dtype="u1", chunks=(512, 512))
+
+
 def swollen_zip(path):
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("project.json", "{}")
@@ -48,6 +55,7 @@ def swollen_zip(path):
             "open_image",
             "100,000 megapixels",
         ),
+        ("a.zarr", hollow_zarr, "read_nuclei", "100,000 megapixels"),
         ("a.geojson", lambda p: sparse(p, 10**9 + 1), "read_nuclei", "up to 1 GB"),
         ("a.csv", lambda p: sparse(p, 10**8 + 1), "train_images", "up to 100 MB"),
         ("a.histonuclei", swollen_zip, "open_project", "more than 4 GB"),
@@ -57,7 +65,7 @@ def test_limits_hold_under_a_cap_on_memory(name, write, call, cause, tmp_path):
     write(tmp_path / name)
     script = (
         f"import resource, sys, napari_histonuclei as hn; call = hn.{call}\n"
-        "import napari_histonuclei.files.slides, openslide\n"
+        "import napari_histonuclei.files.slides, openslide, zarr\n"
         "used = int(open('/proc/self/statm').read().split()[0]) * resource.getpagesize()\n"
         "resource.setrlimit(resource.RLIMIT_AS, (used + 200 * 10**6,) * 2)\n"
         "try: call(sys.argv[1])\n"

@@ -7,7 +7,7 @@ import typer
 
 from napari_histonuclei.cli import convert, measure, predict, score, segment, train, view
 from napari_histonuclei.cli.terminal import complain
-from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.errors import HistonucleiError, describe
 
 app = typer.Typer(
     help="Outline, measure and classify the nuclei of H&E histology.",
@@ -32,6 +32,6 @@ def main() -> None:
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # our own message says it once
     try:
         app()
-    except HistonucleiError as error:
-        complain(str(error))
+    except (HistonucleiError, MemoryError) as error:
+        complain(describe(error))
         sys.exit(1)

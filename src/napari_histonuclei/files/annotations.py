@@ -68,7 +68,8 @@ def _parse_dots(document: dict[str, Any], shape: Shape | None) -> Iterator[Annot
         )
     for name, dots in document.items():
         for dot in dots:
-            yield Annotation(shapely.Point(dot["x"] * shape[1], dot["y"] * shape[0]), "", name)
+            x, y = float(dot["x"]) * shape[1], float(dot["y"]) * shape[0]
+            yield Annotation(shapely.Point(x, y), "", name)
 
 
 def read_nuclei(path: str | PathLike[str], shape: Shape | None = None) -> Nuclei:

@@ -35,9 +35,9 @@ def parse_geojson(document: Any) -> Iterator[Annotation]:
             yield from parse_geojson(item)
     elif not isinstance(document, dict) or "type" not in document:
         raise HistonucleiError("it is JSON, but not GeoJSON.")
-    elif document["type"] == "FeatureCollection":
+    elif document["type"].lower() == "featurecollection":
         yield from parse_geojson(document["features"])
-    elif document["type"] != "Feature":
+    elif document["type"].lower() != "feature":
         yield Annotation(shape(document))
     else:
         properties = document.get("properties") or {}

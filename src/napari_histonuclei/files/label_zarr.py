@@ -11,6 +11,7 @@ import numpy as np
 
 from napari_histonuclei.core.chunked import SIDE, Chunk, ChunkedLabels, window_of
 from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.image import MAX_SLIDE_PIXELS, check_shape
 from napari_histonuclei.files.atomic import move_into_place, writing
 
 
@@ -93,6 +94,7 @@ def read_label_zarr(path: Path) -> ChunkedLabels:
     array = ome_zarr_levels(path)[0][0]
     if array.ndim != 2:
         raise HistonucleiError(f"labels must be one plane, but the shape is {array.shape}.")
+    check_shape(array.shape, MAX_SLIDE_PIXELS)
     metadata = path / array.path / "zarr.json"
     if metadata.exists() and json.loads(metadata.read_bytes()) == array_metadata(array.shape):
         files = ((file.name, file.read_bytes()) for file in metadata.parent.iterdir())

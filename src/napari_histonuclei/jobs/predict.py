@@ -28,13 +28,10 @@ def predict(
     progress: Progress = silent,
 ) -> ImagePrediction | Nuclei | PixelPrediction:
     """A model of nuclei gives the nuclei back with classes; it outlines them if none are given."""
-    model = (
-        model.model
-        if isinstance(model, Trained)
-        else model
-        if isinstance(model, Model)
-        else open_model(model)
-    )
+    if isinstance(model, Trained):
+        model = model.model
+    elif not isinstance(model, Model):
+        model = open_model(model)
     image = as_image(image, pixel_size)
     if model.about.kind == "images":
         return classify_image(model, image, progress=progress)
