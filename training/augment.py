@@ -57,6 +57,23 @@ def refocus(rgb: Tensor) -> Tensor:
     return sometimes(0.15, compress(rgb.clamp(0, 1), uniform(count, 0.1, 1)), rgb)
 
 
+def film_cheaply(rgb: Tensor, coarseness: float) -> Tensor:
+    """Crops from 0 to 255 as a microscope's video camera gives them, enlarged back to their size.
+
+    It overexposes, draws halos round edges, and smears and speckles the colour.
+    """
+    count, side = len(rgb), rgb.shape[-1]
+    few = 8 * round(side / coarseness / 8)
+    small = functional.interpolate(rgb / 255, few, mode="bilinear", antialias=True)
+    light, colour = mix(small, TO_YCC).split([1, 2], 1)
+    light = light + uniform(count, 0, 0.02) * torch.randn_like(light)
+    light = light + uniform(count, 0, 2.5) * (light - blur(light, uniform(count, 0.7, 1.5)))
+    colour = colour + uniform(count, 0, 0.06) * torch.randn_like(colour)
+    colour = blur(colour, uniform(count, 0.5, 2)) * uniform(count, 0.5, 1.1)
+    small = (mix(torch.cat([light, colour], 1), FROM_YCC) * uniform(count, 1, 1.2)).clamp(0, 1)
+    return (255 * functional.interpolate(small, side, mode="bicubic")).clamp(0, 255)
+
+
 def blur(rgb: Tensor, sigma: Tensor) -> Tensor:
     taps = (-0.5 * (torch.arange(-3, 4) / sigma) ** 2).softmax(-1)
     crops = functional.pad(rgb, (3, 3, 3, 3), mode="reflect").transpose(0, 1)

@@ -7,8 +7,7 @@ from torch import Tensor, nn
 
 from training.optimiser import Muon
 
-LEARNING_RATE = 3e-3
-PRETRAINED_SHARE = 0.1  # of that rate
+PRETRAINED_SHARE = 0.1  # of the learning rate
 ON_GPU = torch.cuda.is_available()
 
 
@@ -17,7 +16,9 @@ def half_precision() -> torch.autocast:
     return torch.autocast("cuda", torch.bfloat16, enabled=ON_GPU, cache_enabled=False)
 
 
-def fit(network: nn.Module, next_loss: Callable[[], Tensor], steps: int) -> None:
+def fit(
+    network: nn.Module, next_loss: Callable[[], Tensor], steps: int, top_rate: float = 3e-3
+) -> None:
     """The rate rises briefly, stays level, and falls to nothing over the last two thirds."""
     network.train().to(memory_format=torch.channels_last)
     rate, gentle_rate, total = torch.zeros(()), torch.zeros(()), torch.zeros(())
@@ -33,7 +34,7 @@ def fit(network: nn.Module, next_loss: Callable[[], Tensor], steps: int) -> None
 
     quick_step = recorded(step) if ON_GPU else step
     for number in range(1, steps + 1):
-        rate.fill_(LEARNING_RATE * min(number / 200, 1, 1.5 * (1 - number / steps)))
+        rate.fill_(top_rate * min(number / 200, 1, 1.5 * (1 - number / steps)))
         gentle_rate.copy_(rate * PRETRAINED_SHARE)
         quick_step()
         if number % 1000 == 0:

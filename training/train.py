@@ -6,12 +6,14 @@ Settings are chosen on a run with the validation patients held out. What ships h
 """
 
 import argparse
+import copy
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from training.atlas import Atlas
+from training.augment import film_cheaply
 from training.click import list_nuclei, train_click
 from training.crops import draw_batch
 from training.datasets import load_examples
@@ -22,7 +24,7 @@ from training.teacher import WIDTHS as TEACHER_WIDTHS
 from training.teacher import Teacher
 from training.validation import print_scores
 
-STEPS = {"teacher": 7_000, "nuclei": 53_000, "click": 12_000}
+STEPS = {"teacher": 7_000, "nuclei": 53_000, "click": 12_000, "toughening": 2_000}
 
 
 def train_teacher(atlas: Atlas, steps: int) -> Teacher:
@@ -63,6 +65,20 @@ def train_student(atlas: Atlas, teacher: Teacher, steps: int) -> Network:
     return network
 
 
+def toughen(atlas: Atlas, network: Network, steps: int) -> None:
+    """Teach it to find in a poor picture what it finds in a good one, and to change nothing else."""
+    before = copy.deepcopy(network).eval().requires_grad_(False)
+
+    def next_loss() -> Tensor:
+        batch = draw_batch(atlas, 8)
+        good, *others = batch.rgb.split([5, 1, 1, 1])
+        rgb = torch.cat([good, *map(film_cheaply, others, (1, 1.5, 2.2))])
+        maps, log_pixel_size, *_ = network.eval()(rgb)  # too few crops to normalise by
+        return teacher_loss(maps, before(batch.rgb)[0], batch) + scale_loss(log_pixel_size, batch)
+
+    fit(network, next_loss, steps, top_rate=1.5e-4)
+
+
 def train(run: Path, hold_out: bool, length: float) -> None:
     everything = load_examples()
     examples = [example for example in everything if not (hold_out and example.held_out)]
@@ -70,9 +86,10 @@ def train(run: Path, hold_out: bool, length: float) -> None:
     torch.manual_seed(0)
     teacher = train_teacher(atlas, steps["teacher"])
     network = train_student(atlas, teacher, steps["nuclei"])
+    click = train_click(atlas, list_nuclei(examples, network), steps["click"])
+    toughen(atlas, network, steps["toughening"])
     run.mkdir(parents=True, exist_ok=True)
     torch.save(network.state_dict(), run / "nuclei.pt")
-    click = train_click(atlas, list_nuclei(examples, network), steps["click"])
     torch.save(click.state_dict(), run / "click.pt")
     if hold_out:
         for trained in (teacher, network):

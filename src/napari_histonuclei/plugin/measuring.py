@@ -1,12 +1,13 @@
-"""Keeps an image's table in step with its nuclei: at once after an edit, else in the background."""
+"""Keeps an image's table in step with its nuclei, measuring only what an edit has changed."""
 
 from collections.abc import Callable
 
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
+from napari_histonuclei.core.chunked import ChunkedLabels
 from napari_histonuclei.core.image import Image
-from napari_histonuclei.core.progress import Progress
+from napari_histonuclei.core.progress import Progress, silent
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.correction.work import Change, Work
 from napari_histonuclei.measurement.live_table import LiveTable
@@ -14,7 +15,7 @@ from napari_histonuclei.measurement.table import measure_all
 from napari_histonuclei.plugin.task import Task, delay
 from napari_histonuclei.stains.chromatin import ChromatinSettings
 
-AT_ONCE_PIXELS = 100_000  # a change within a box of this area is measured before it is shown
+IN_PLACE_PIXELS = 100_000  # changes within a box of this area are not worth a thread and a copy
 
 
 class Measuring(QObject):
@@ -59,23 +60,18 @@ class Measuring(QObject):
         self._waiting.clear()
 
     def _on_change(self, change: Change) -> None:
-        if not change.windows or not (self.table is not None or self.task.is_running):
-            self._pause.start(200)
-            return
-        is_small = Window.enclosing(change.windows).area < AT_ONCE_PIXELS
-        if self.table is not None and self.is_current and is_small:
-            self.last_measured = self.table.affected(
-                self._work.labels, change.windows, change.reshaped
-            )
-            self.table.update(self._work.labels, self.last_measured)
-            self.measured.emit()
-        else:
+        if change.windows and (self.table is not None or self.task.is_running):
             self._stale.append(change)
-            self._pause.start(200)
+        # The edit is drawn first. A run's tiles come in a stream, and are measured after it.
+        self._pause.start(80 if _is_small([change]) else 200)
 
     def _catch_up(self) -> None:
         if not self._is_wanted or self.task.is_running:
             return
+        if self.table is not None and _is_small(self._stale):
+            changes, self._stale = self._stale, []
+            self.last_measured = _update(self.table, self._work.labels, changes)
+            self.measured.emit()
         if self.table is not None and not self._stale:
             waiting, self._waiting = self._waiting, []
             for then in waiting:
@@ -86,10 +82,7 @@ class Measuring(QObject):
 
         def job(progress: Progress) -> LiveTable:
             if table is not None and 2 * sum(len(change.reshaped) for change in stale) < len(table):
-                updated = table.copy()
-                windows = [window for change in stale for window in change.windows]
-                reshaped = np.concatenate([change.reshaped for change in stale])
-                updated.update(labels, table.affected(labels, windows, reshaped), progress)
+                _update(updated := table.copy(), labels, stale, progress)
                 return updated
             return LiveTable(*measure_all(image, labels, chromatin, progress=progress))
 
@@ -99,3 +92,22 @@ class Measuring(QObject):
             self.measured.emit()
 
         self.task.start("Measuring", job, take, self._catch_up)
+
+
+def _windows(changes: list[Change]) -> list[Window]:
+    return [window for change in changes for window in change.windows]
+
+
+def _is_small(changes: list[Change]) -> bool:
+    windows = _windows(changes)
+    return bool(windows) and Window.enclosing(windows).area < IN_PLACE_PIXELS
+
+
+def _update(
+    table: LiveTable, labels: ChunkedLabels, changes: list[Change], progress: Progress = silent
+) -> np.ndarray:
+    """Measure again the nuclei that the changes affect, and return their ids."""
+    reshaped = np.concatenate([change.reshaped for change in changes])
+    ids = table.affected(labels, _windows(changes), reshaped)
+    table.update(labels, ids, progress)
+    return ids
