@@ -3,15 +3,20 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import shapely
+from napari.layers import Shapes
 from qtpy.QtCore import QObject, Signal
 
 from napari_histonuclei.core.regions import Region, Regions
 from napari_histonuclei.files.polygons import valid_area
 from napari_histonuclei.plugin.derived import DerivedLayers
+from napari_histonuclei.plugin.task import delay
 
 ROLE = "regions"
 COLOURS = {False: "#00b0ff", True: "#ff1744"}
+EDGE_PIXELS = 2.5  # on the screen
+MOST_VERTICES = 5000
 
 
 def shape_area(points: np.ndarray, kind: str) -> shapely.Geometry:
@@ -27,6 +32,11 @@ def shape_area(points: np.ndarray, kind: str) -> shapely.Geometry:
     return valid_area(
         shapely.union_all([part for part in parts if part.area] or [shapely.Polygon()])
     )
+
+
+def shape_features(layer: Shapes) -> pd.DataFrame:
+    """A row for each shape. napari also keeps that of a shape given up, and hands it to the next."""
+    return layer.features.iloc[: layer.nshapes].copy()
 
 
 def _vertices(polygon: shapely.Polygon) -> np.ndarray:
@@ -50,6 +60,7 @@ class RegionsLayer(QObject):
         self._viewer, self._derived, self._shape = viewer, derived, shape
         self._predicted: list[Region] = []
         self._cached: Regions | None = None
+        self._zoom_settled = delay(self, self._fit_edges, 150)
         viewer.layers.events.removed.connect(self._on_removed)
 
     @property
@@ -88,13 +99,15 @@ class RegionsLayer(QObject):
 
     def name_next(self, name: str, excluded: bool) -> None:
         layer = self._layer()
+        if len(layer.features) > layer.nshapes:
+            layer.features = shape_features(layer)
         layer.feature_defaults = {"name": name, "excluded": excluded}
         layer.current_edge_color = COLOURS[excluded]
 
     def rename_selected(self, name: str) -> None:
         layer = self._derived.get(ROLE)
         if layer is not None:
-            features, defaults = layer.features.copy(), layer.feature_defaults.copy()
+            features, defaults = shape_features(layer), layer.feature_defaults.copy()
             features.loc[list(layer.selected_data), "name"] = name
             layer.features, layer.feature_defaults = features, defaults.assign(name=name)
             self._invalidate()
@@ -125,17 +138,37 @@ class RegionsLayer(QObject):
                 None,
                 ndim=2,
                 face_color="transparent",
-                edge_width=max(2, max(self._shape) // 400),
                 opacity=0.9,
                 features={"name": np.zeros(0, object), "excluded": np.zeros(0, bool)},
-                text={"string": "{name}", "color": "white", "size": 12, "anchor": "upper_left"},
+                text={
+                    "string": "{name}",
+                    "color": "black",
+                    "size": 12,
+                    "anchor": "upper_left",
+                },
             )
             layer.events.data.connect(self._invalidate)
             layer.events.features.connect(self._invalidate)
+            self._viewer.scene.camera.events.zoom.connect(self._on_zoom)
+            self._fit_edges()
         return layer
 
+    def _on_zoom(self) -> None:
+        self._zoom_settled.start()
+
+    def _fit_edges(self) -> None:
+        """An edge that shows on a whole slide would hide a row of nuclei from close by."""
+        if (layer := self._derived.get(ROLE)) is None:
+            return
+        # napari meshes every shape anew for a width, so it goes in big steps, and many shapes keep theirs.
+        zoom = self._viewer.scene.camera.zoom * abs(layer.scale[-1])
+        width = 3.0 ** max(0, round(np.log(EDGE_PIXELS / zoom) / np.log(3)))
+        if width != layer.current_edge_width and sum(map(len, layer.data)) < MOST_VERTICES:
+            layer.edge_width = layer.current_edge_width = width
+            layer.refresh(extent=False)
+
     def _on_removed(self, event: Any) -> None:
-        if event.value.as_layer_data_tuple()[2] == "shapes":
+        if isinstance(event.value, Shapes):
             self._invalidate()
 
     def _invalidate(self) -> None:

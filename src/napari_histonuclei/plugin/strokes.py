@@ -14,7 +14,7 @@ from napari_histonuclei.correction.work import Edit
 from napari_histonuclei.files.masks import MOST_CLASSES
 from napari_histonuclei.files.polygons import area_mask, window_of_area
 from napari_histonuclei.plugin.layers import to_pixels, to_world
-from napari_histonuclei.plugin.regions_layer import shape_area
+from napari_histonuclei.plugin.regions_layer import shape_area, shape_features
 from napari_histonuclei.plugin.session import Session
 
 
@@ -44,7 +44,7 @@ def strokes_from(layer: Any, session: Session, unnamed: str | None) -> Edit:
             relabel(mask, values, np.array([number(str(v)) for v in values])),
         )
 
-    names = layer.features["name"] if "name" in layer.features else [unnamed] * layer.nshapes
+    names = shape_features(layer).get("name", [unnamed] * layer.nshapes)
     areas = []
     for points, kind, name in zip(layer.data, layer.shape_type, names, strict=True):
         if name is None:
