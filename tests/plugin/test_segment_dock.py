@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import tifffile
+from qtpy.QtCore import Qt
 
 import napari_histonuclei as hn
 from napari_histonuclei.network.runner import Network
@@ -53,6 +54,8 @@ def test_drawn_regions_and_exclusions(window, tissue):
     window.type(dock.region_name, "tumour")
     window.press(dock, "Draw")
     window.lasso(session.base, 20, 20, 400, 300)
+    window.drag(session.base, (440, 50), (440, 80))  # a line, which napari throws away
+    window.key("Escape")
     window.press(dock, "Exclude")
     window.lasso(session.base, 10, 10, 150, 500)
     assert [(r.name, r.excluded) for r in session.regions.members] == [
@@ -64,6 +67,31 @@ def test_drawn_regions_and_exclusions(window, tissue):
     assert len(rows) > 10
     assert rows[columns > 30].min() > 140
     assert columns.max() < 305
+
+    window.viewer.scene.camera.zoom = 0.1
+    window.settle()
+    far = window.viewer.layers["regions"].edge_width[0]
+    window.viewer.scene.camera.zoom = 1
+    window.settle()
+    assert far == 9 * window.viewer.layers["regions"].edge_width[0]
+
+
+def test_one_image_is_shown_at_a_time(outlined, image_file):
+    dock, layers = outlined.dock("Segment"), outlined.viewer.layers
+    measure = outlined.dock("Measure")
+
+    def shown():
+        outlined.settle()
+        return [layer.visible for layer in layers]
+
+    outlined.press(dock, "Open…", image_file)
+    outlined.press(dock, "Run")
+    assert shown() == [False, False, True, True]
+    outlined.qtbot.keyClick(dock.picker, Qt.Key.Key_Up)
+    assert shown() == [True, True, False, False]
+    assert measure.session is outlined.session
+    outlined.workspace.close_session(outlined.session)
+    assert shown() == [True, True]
 
 
 def test_the_pixel_size_of_a_file_that_napari_opened_is_found(window, tissue, tmp_path):

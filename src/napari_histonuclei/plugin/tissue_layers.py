@@ -9,17 +9,19 @@ from napari_histonuclei.measurement.units import column_in_units
 from napari_histonuclei.plugin.colouring import label_colormap
 from napari_histonuclei.plugin.session import Session
 
-TISSUE = "tissue classes"
+TISSUE, PROBABILITY = "tissue classes", "probability of "
 
 
 def show_tissue(session: Session, result: PixelPrediction) -> None:
     """Each class takes the colour of its strokes."""
     names, where = result.model.about.classes, (result.window.origin, result.step)
     session.scribble_classes += [name for name in names if name not in session.scribble_classes]
+    shown = [role for role in session.derived.layers() if role.startswith(PROBABILITY)]
+    session.derived.remove(*(role for role in shown if role.removeprefix(PROBABILITY) not in names))
     for number, name in enumerate(names):
         odds = result.probabilities[..., number]
         session.derived.show(
-            f"probability of {name}",
+            PROBABILITY + name,
             "image",
             odds,
             *where,

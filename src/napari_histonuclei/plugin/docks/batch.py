@@ -6,10 +6,12 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QCheckBox, QLineEdit, QListWidget, QPlainTextEdit
 
-from napari_histonuclei.classification.model import MODEL_SUFFIX
+from napari_histonuclei.classification.model import MODEL_SUFFIX, Model
+from napari_histonuclei.classification.report import model_summary
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.jobs.batch import Outcome, run_batch
@@ -45,6 +47,10 @@ class BatchDock(Dock):
         self.command, self.results = QPlainTextEdit(), QListWidget()
         self.command.setReadOnly(True)
         self.command.setFixedHeight(64)
+        self.results.setWordWrap(True)
+        self.results.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._known: dict[str, Model] = {}
+        self._own_choices: set[str] = set()  # the kinds of model that the user ticked or unticked
         self.outcomes: list[Outcome] = []
         self.reviewing = Task(self)
         self.updating = Task(self, queued=True)
@@ -58,7 +64,7 @@ class BatchDock(Dock):
         hints = (
             "choose a folder first",
             "beside the images",
-            "optional: files named after the images",
+            "optional: a file per image",
             "from each file",
         )
         for field, hint in zip(
@@ -72,7 +78,7 @@ class BatchDock(Dock):
                 f"{title}…",
                 lambda: field.setText(str(dialogs.ask_folder(self, title) or field.text())),
             )
-            button.setText("…")
+            button.setText("Browse…")
             return row(field, button)
 
         fill(
@@ -105,14 +111,14 @@ class BatchDock(Dock):
         )
         self.workspace.settings_changed.connect(self._show_command)
         self.workspace.models_changed.connect(self._show_models)
-        for box in self.models.values():
-            box.setEnabled(False)
-            box.setToolTip("Train or load one in the Classify dock.")
+        for kind, box in self.models.items():
+            box.clicked.connect(lambda _=False, kind=kind: self._own_choices.add(kind))
         self._show_models()
 
     def run(self) -> None:
         folder, out, plan = self._plan()
-        models = [self.workspace.models[path.stem] for path in plan.model_paths]
+        kinds = [path.stem for path in plan.model_paths]
+        models = [self.workspace.models[kind] for kind in kinds]
 
         def job(progress: Progress) -> Iterator[Outcome]:
             self.saving.wait()
@@ -123,9 +129,10 @@ class BatchDock(Dock):
 
         def done() -> None:
             failed = sum(outcome.status == "failed" for outcome in self.outcomes)
+            table = "predictions.csv" if "images" in kinds else "summary.csv"
             self.say(
                 f"{len(self.outcomes) - failed} done, {failed} failed. Click one to review it. "
-                f"The figures are in {out / 'summary.csv'}."
+                f"The figures are in {out / table}."
             )
 
         self._close_result(update=False)  # this run takes its corrections in
@@ -163,6 +170,7 @@ class BatchDock(Dock):
             self._close_result(update=True)
             session = self.workspace.open_project(project, self.workspace.settings)
             session.project_path = project_path(out, outcome)
+            self.present(session)
             if tissue is not None:
                 step = max(tissue.shape) // 4096 + 1
                 session.derived.show(
@@ -206,6 +214,10 @@ class BatchDock(Dock):
             "Saving", lambda _: save_project(project_path(out, outcome), project), on_done=saved
         )
 
+    def closed(self) -> None:
+        super().closed()
+        self.save_corrections(update=False)
+
     def _close_result(self, update: bool) -> None:
         """If its project cannot be saved, the autosave still has the corrections."""
         self.save_corrections(update)
@@ -241,18 +253,25 @@ class BatchDock(Dock):
             self.outcomes.append(outcome)
             self.results.addItem("")
         item = self.results.item([*names, outcome.name].index(outcome.name))
-        result = "failed" if outcome.status == "failed" else (outcome.message or "done") + remark
-        item.setText(f"{outcome.name}: {result}")
-        item.setToolTip(escape(outcome.message))
+        result = outcome.message.removeprefix(f"{outcome.image}: ") or "done"
+        item.setText(f"{outcome.name}: {result}{remark}")
         if outcome.status == "failed":
             item.setForeground(QColor(ERROR_COLOUR))
 
     def _show_models(self) -> None:
+        """Only the latest model is ticked for the user: an earlier one may be of another job."""
+        models = self.workspace.models
+        new = [kind for kind, model in models.items() if model is not self._known.get(kind)]
+        self._known = dict(models)
         for kind, box in self.models.items():
-            is_there = kind in self.workspace.models
-            if is_there and not box.isEnabled():  # newly trained or loaded
-                box.setChecked(True)
-            box.setEnabled(is_there)
+            if new and kind not in self._own_choices:
+                box.setChecked(kind == new[-1])
+            box.setEnabled(kind in models)
+            box.setToolTip(
+                escape(model_summary(models[kind].about))
+                if kind in models
+                else "Train or load one in the Classify dock."
+            )
         tissue, chosen = self.workspace.models.get("pixels"), self.within.currentText()
         self.within.clear()
         self.within.addItems([EVERYWHERE, *(tissue.about.classes if tissue else ())])

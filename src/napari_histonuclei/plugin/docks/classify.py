@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QTabWidget
 from napari_histonuclei.plugin.docks.classify_tabs.images import ImagesTab
 from napari_histonuclei.plugin.docks.classify_tabs.nuclei import NucleiTab
 from napari_histonuclei.plugin.docks.classify_tabs.pixels import PixelsTab
-from napari_histonuclei.plugin.widgets.dock import is_closing
+from napari_histonuclei.plugin.widgets.dock import is_closing, watch_sight
 
 
 class ClassifyDock(QTabWidget):
@@ -23,9 +23,15 @@ class ClassifyDock(QTabWidget):
             (self.pixels, "Pixels"),
         ):
             self.addTab(tab, title)
+        self.currentChanged.connect(lambda: self._on_sight(True))
+
+    def _on_sight(self, is_in_sight: bool) -> None:
+        for number in range(self.count()):
+            self.widget(number).on_sight(is_in_sight and number == self.currentIndex())
 
     def event(self, event: QEvent) -> bool:
         if is_closing(self, event):
             for number in range(self.count()):
                 self.widget(number).closed()
+        watch_sight(self, event, self._on_sight)
         return super().event(event)

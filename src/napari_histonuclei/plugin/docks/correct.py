@@ -93,6 +93,11 @@ class CorrectDock(Dock):
                     key, lambda _, action=action: self.attempt(action), overwrite=True
                 )
 
+    def on_sight(self, is_in_sight: bool) -> None:
+        """A click meant for another dock must not delete a nucleus."""
+        if self._gesture and not is_in_sight:
+            self._gesture.disarm()
+
     def closed(self) -> None:
         super().closed()
         self._let_go()

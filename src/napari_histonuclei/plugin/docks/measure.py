@@ -1,12 +1,10 @@
 """The Measure dock."""
 
 from functools import partial
-from html import escape
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QTabWidget, QTextBrowser
 
@@ -30,6 +28,7 @@ from napari_histonuclei.plugin.widgets.distribution import Distribution
 from napari_histonuclei.plugin.widgets.dock import Dock
 from napari_histonuclei.plugin.widgets.layout import choice, fill, form_layout, note, panel, row
 from napari_histonuclei.plugin.widgets.nucleus_table import NucleusTable
+from napari_histonuclei.plugin.widgets.summary_page import summary_page
 
 LONG_TABLE = 20_000
 VERDICTS = {"matched": "#00c853", "missed": "#2979ff", "spurious": "#ff1744"}
@@ -183,7 +182,9 @@ class MeasureDock(Dock):
             )
             self._summarising.start(
                 "Summarising",
-                lambda _: _html(summarise(make_table(), image.shape, image.known_um, regions)),
+                lambda _: summary_page(
+                    summarise(make_table(), image.shape, image.known_um, regions)
+                ),
                 self.summary.setHtml,
             )
 
@@ -200,29 +201,3 @@ class MeasureDock(Dock):
             self, "Labels and annotations", *LABEL_SUFFIXES, *ANNOTATION_SUFFIXES
         ):
             self.import_nuclei(path)
-
-
-def _html(summary: pd.DataFrame) -> str:
-    """The whole image's figures, then a short row for each region and class."""
-
-    def number(value: float) -> str:
-        return "" if pd.isna(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-
-    whole = "".join(
-        f"<tr><td>{name}</td><td align=right>{number(value)}</td></tr>"
-        for name, value in summary.iloc[0, 2:].items()
-    )
-    short = summary.iloc[:, :5]
-    titles = "".join(f"<th align=left>{name.replace('density_', '')}</th>" for name in short)
-    rows = "".join(
-        "<tr>"
-        + "".join(f"<td>{escape(v) if isinstance(v, str) else number(v)}</td>" for v in values)
-        + "</tr>"
-        for values in short.itertuples(index=False)
-    )
-    parts = (
-        f"<br><table cellpadding=2 width=100%><tr>{titles}</tr>{rows}</table>"
-        if len(summary) > 1
-        else ""
-    )
-    return f"<table cellpadding=2 width=100%>{whole}</table>{parts}"

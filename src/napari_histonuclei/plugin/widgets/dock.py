@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QDockWidget, QFrame, QPushButton, QScrollArea, QVBoxL
 from napari_histonuclei.core.errors import HistonucleiError, describe
 from napari_histonuclei.plugin.layers import is_image, is_labels
 from napari_histonuclei.plugin.session import Session
+from napari_histonuclei.plugin.spotlight import is_left_hidden, spotlight
 from napari_histonuclei.plugin.task import Task
 from napari_histonuclei.plugin.widgets.layout import choice, fill, form_layout, note, panel
 from napari_histonuclei.plugin.widgets.task_bar import TaskBar
@@ -21,6 +22,12 @@ ERROR_COLOUR = "#f0504a"
 def is_closing(widget: QWidget, event: QEvent) -> bool:
     """napari closes a dock by taking its widget's parent away."""
     return event.type() == QEvent.Type.ParentChange and widget.parent() is None
+
+
+def watch_sight(widget: QWidget, event: QEvent, slot: Callable[[bool], None]) -> None:
+    """A dock behind another's tab gets no hide event. Only the frame that napari gives it knows."""
+    if event.type() == QEvent.Type.ParentChange and isinstance(widget.parent(), QDockWidget):
+        widget.parent().visibilityChanged.connect(slot)
 
 
 class Dock(QWidget):
@@ -43,12 +50,13 @@ class Dock(QWidget):
         self._layers: list[Any] = []
         self._connections: list[tuple[Any, Any]] = []
         self._watched: set[Task] = set()
+        self._autosave_failure = ""
 
         chooser = panel(form_layout(**{self.works_on or "Layer": self.picker}), self._hint)
         chooser.setVisible(bool(self.works_on))
         content = self.content = panel(self.top, chooser, self.body)
         content.layout().setStretchFactor(self.body, 1)
-        scroll = QScrollArea()
+        scroll = self.scroll_area = QScrollArea()
         scroll.setWidget(content)
         scroll.setWidgetResizable(True)
         scroll.setFrameShape(QFrame.Shape.NoFrame)
@@ -58,10 +66,10 @@ class Dock(QWidget):
         self.say("")
         self.watch(self.task)
         self.watch(self.saving)
-        self.picker.activated.connect(self._on_pick)
+        self.picker.activated.connect(self._on_users_pick)
         self.workspace.layers_changed.connect(self.refresh_layers)
         self.workspace.session_opened.connect(self._on_session_opened)
-        self.workspace.failed.connect(self.complain)
+        self.workspace.failed.connect(self._on_autosave_failed)
 
     def sizeHint(self) -> QSize:
         return QSize(WIDTH, 700)
@@ -126,6 +134,23 @@ class Dock(QWidget):
             self.picker.setCurrentIndex(self._layers.index(layer))
             self._on_pick()
 
+    def present(self, session: Session) -> None:
+        """Show its image alone, and turn every dock to it."""
+        if session.image_layer is not None:
+            spotlight(self.workspace, session.image_layer)
+        self.workspace.session_opened.emit(session)
+
+    def _on_autosave_failed(self, text: str) -> None:
+        self._autosave_failure = f"Unsaved work is not being put aside, so save a project. {text}"
+        self.complain(self._autosave_failure)
+
+    def _on_users_pick(self) -> None:
+        before = self.session.image_layer if self.session else None
+        self._on_pick()
+        image = self.session.image_layer if self.session else None
+        if self.session and image is not None and (not image.visible or image is not before):
+            self.present(self.session)
+
     def _on_session_opened(self, session: Session) -> None:
         self.choose(session.image_layer if self.works_on == "Image" else session.view.layer)
 
@@ -142,6 +167,10 @@ class Dock(QWidget):
             for signal, slot in self._connections:
                 signal.disconnect(slot)
             self._connections, self.session = [], session
+            if session and self.message.text() != self._autosave_failure:  # it was of another image
+                self.say("")
+            if session and is_left_hidden(self.viewer, session.image_layer):
+                spotlight(self.workspace, session.image_layer)
             self.attempt(lambda: self.on_session(session))
 
     def closed(self) -> None:
@@ -154,6 +183,5 @@ class Dock(QWidget):
     def event(self, event: QEvent) -> bool:
         if is_closing(self, event):
             self.closed()
-        elif event.type() == QEvent.Type.ParentChange and isinstance(self.parent(), QDockWidget):
-            self.parent().visibilityChanged.connect(self.on_sight)
+        watch_sight(self, event, self.on_sight)
         return super().event(event)

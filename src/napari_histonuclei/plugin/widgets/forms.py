@@ -85,12 +85,17 @@ def _editor(field: FieldInfo) -> tuple[QWidget, Callable[[], Any], Callable[[Any
         choice.addItems(get_args(kind))
         return choice, choice.currentText, choice.setCurrentText, choice.currentTextChanged
     line = QLineEdit()
+
+    def write(text: str) -> None:
+        line.setText(text)
+        line.setCursorPosition(0)  # or a long text shows only its end
+
     if kind is str:
-        return line, line.text, line.setText, line.editingFinished
+        return line, line.text, write, line.editingFinished
     return (
         line,
         lambda: line.text().replace(",", " ").split(),
-        lambda vector: line.setText(", ".join(f"{value:g}" for value in vector)),
+        lambda vector: write(", ".join(f"{value:g}" for value in vector)),
         line.editingFinished,
     )
 

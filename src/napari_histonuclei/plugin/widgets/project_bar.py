@@ -52,7 +52,11 @@ class ProjectBar(QWidget):
         dock = self._dock
         self._locate.hide()
         if path.suffix.lower() != PROJECT_SUFFIX:
-            dock.task.start("Opening", lambda _: open_image(path), dock.workspace.open_image)
+            dock.task.start(
+                "Opening",
+                lambda _: open_image(path),
+                lambda image: dock.present(dock.workspace.open_image(image)),
+            )
             return
 
         def job(_: Progress) -> Project | ImageLost:
@@ -73,6 +77,7 @@ class ProjectBar(QWidget):
             else:
                 session.project_path = path
             dock.workspace.layers_changed.emit()
+            dock.present(session)
 
         dock.task.start("Opening", job, show)
 

@@ -5,7 +5,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import QUrl
+from qtpy.QtCore import QPoint, QSizeF, Qt, QUrl
 from qtpy.QtWidgets import QTextBrowser
 
 from napari_histonuclei.classification.model import MODEL_SUFFIX, Kind, Model, Trained, open_model
@@ -14,24 +14,34 @@ from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.files.images import open_image
-from napari_histonuclei.plugin.layers import is_image, look_at
+from napari_histonuclei.plugin.layers import look_at
 from napari_histonuclei.plugin.session import Session
+from napari_histonuclei.plugin.task import Task, delay
 from napari_histonuclei.plugin.widgets import dialogs
 from napari_histonuclei.plugin.widgets.dock import Dock
 from napari_histonuclei.plugin.widgets.layout import panel, row
+
+REPORT_HEIGHT = 130
 
 
 class ModelTab(Dock):
     kind: Kind
     needs_session = False
+    advice = "The held-out scores appear here."  # in the report's place, until there is a model
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self.report: dict[str, Any] | None = None
         self.report_view = QTextBrowser()
         self.report_view.setOpenLinks(False)
-        self.report_view.setMinimumHeight(170)
-        self.report_view.setPlaceholderText("The held-out scores appear here.")
+        self.report_view.setPlainText(self.advice)
+        # The report is as tall as its text and scrolls with the dock, which has no room for both.
+        self.report_view.setMinimumHeight(REPORT_HEIGHT)
+        self.report_view.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.report_view.document().documentLayout().documentSizeChanged.connect(self._fit_report)
+        self._scroll_due = delay(self, self._scroll_to_report, 50)
+        self.training = Task(self)  # of its own, so that no other button cancels it
+        self.watch(self.training)
         self.report_view.anchorClicked.connect(
             lambda url: self.attempt(lambda: self.open_case(url))
         )
@@ -57,7 +67,7 @@ class ModelTab(Dock):
             trained = trainer(progress)
             return trained, report_html(trained.report)
 
-        self.task.start(
+        self.training.start(
             "Training",
             job,
             lambda result: self.take(result[0].model, result[0].report, result[1]),
@@ -68,6 +78,12 @@ class ModelTab(Dock):
         self.report = report
         self.report_view.setHtml(page or escape(model_summary(model.about)))
         self.workspace.use_model(model)
+        if report:
+            self._scroll_due.start()
+
+    def closed(self) -> None:
+        super().closed()
+        self.training.cancel()
 
     def load(self, path: Path) -> None:
         def job(_: Progress) -> Model:
@@ -82,9 +98,7 @@ class ModelTab(Dock):
         case = (self.report or {})["misclassified"][int(url.fragment())]
 
         def show(session: Session) -> None:
-            for layer in self.viewer.layers:
-                if layer is session.image_layer or is_image(layer):
-                    layer.visible = layer is session.image_layer
+            self.present(session)
             if "x" in case:
                 look_at(self.viewer, session.base, (case["y"], case["x"]), 70 / session.scale_um)
                 session.mark((case["y"], case["x"]), 14 / session.scale_um)
@@ -101,6 +115,14 @@ class ModelTab(Dock):
 
     def open_case_image(self, title: str) -> Image:
         return open_image(title)
+
+    def _fit_report(self, size: QSizeF) -> None:
+        self.report_view.setMinimumHeight(max(REPORT_HEIGHT, round(size.height()) + 12))
+
+    def _scroll_to_report(self) -> None:
+        """Just far enough to show its first lines, which hold the scores."""
+        top = self.report_view.mapTo(self.content, QPoint()).y()
+        self.scroll_area.ensureVisible(0, top + REPORT_HEIGHT, 0, 0)
 
     def _ask_save(self) -> None:
         model = self.model

@@ -1,5 +1,6 @@
 """The Images tab."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
-from napari_histonuclei.classification.images.dataset import Case
+from napari_histonuclei.classification.images.dataset import Case, read_cases, tidy_cases
 from napari_histonuclei.classification.model import Trained
 from napari_histonuclei.classification.settings import ImageTraining
 from napari_histonuclei.core.errors import HistonucleiError
@@ -15,6 +16,7 @@ from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.plugin.docks.classify_tabs.base import ModelTab
 from napari_histonuclei.plugin.layers import is_image
+from napari_histonuclei.plugin.task import Task
 from napari_histonuclei.plugin.widgets import dialogs
 from napari_histonuclei.plugin.widgets.forms import SettingsForm
 from napari_histonuclei.plugin.widgets.layout import fill, heading, note, row
@@ -39,6 +41,9 @@ class ImagesTab(ModelTab):
         self.form = SettingsForm(
             ImageTraining(), [name for name in ImageTraining.model_fields if name != "seed"]
         )
+        self._census = Task(self)
+        self.watch(self._census)
+        self.form.changed.connect(self._take_census)
         self.form.refused.connect(self.complain)
         fill(
             self.top.layout(),
@@ -76,8 +81,9 @@ class ImagesTab(ModelTab):
             LAYERS: "Type each layer's class. Layers with none are left out.",
             SAMPLES: "16 synthetic images of 8 made-up patients.",
         }
-        self.source_note.setText(str(source) if isinstance(source, Path) else texts[source])
+        self.source_note.setText(source.name if isinstance(source, Path) else texts[source])
         self.layer_table.setVisible(source == LAYERS)
+        self._take_census()
 
     def refresh_layers(self) -> None:
         super().refresh_layers()
@@ -125,13 +131,14 @@ class ImagesTab(ModelTab):
             return classify_image(model, image, progress=progress)
 
         def show(result: Any) -> None:
-            odds = ", ".join(f"{name} {value:.0%}" for name, value in result.probabilities.items())
+            ranked = sorted(result.probabilities.items(), key=lambda item: -item[1])
+            odds = ", ".join(f"{name} {value:.0%}" for name, value in ranked)
             caveat = (
                 ""
                 if model.about.score
                 else " The model was not scored, so these are not calibrated."
             )
-            self.verdict.setText(f"{image.name}: {result.class_name}. {odds}.{caveat}")
+            self.verdict.setText(f"{image.name}: {odds}.{caveat}")
             if result.heat[..., 0].size > 1:
                 for number, name in enumerate(result.probabilities):
                     style: dict[str, Any] = {
@@ -159,6 +166,27 @@ class ImagesTab(ModelTab):
             else iter(())
         )
         return next(samples, None) or super().open_case_image(title)
+
+    def _take_census(self) -> None:
+        """Say what was found, so that a wrong folder shows before minutes of training."""
+        source, settings = self.source, self.form.settings
+        self._census.cancel()
+        if not isinstance(source, Path):
+            return
+
+        def job(_: Progress) -> str:
+            cases = tidy_cases(read_cases(source), settings.patient_pattern, settings.independent)
+            counts = Counter(case.class_name for case in cases)
+            classes = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+            patients = (
+                f"from {len({case.patient for case in cases}):,} patients"
+                if cases[0].patient
+                else "with no patients, so a model cannot be scored"
+            )
+            return f"{source.name}: {classes}, {patients}."
+
+        self.say("")
+        self._census.start("Looking", job, self.source_note.setText)
 
     def _typed_rows(self) -> list[tuple[str, ...]]:
         table = self.layer_table

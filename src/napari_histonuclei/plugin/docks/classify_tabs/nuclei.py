@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,9 @@ from napari_histonuclei.plugin.docks.classify_tabs.base import ModelTab
 from napari_histonuclei.plugin.layers import visible_window
 from napari_histonuclei.plugin.session import MARKER, Session
 from napari_histonuclei.plugin.task import Task, delay
-from napari_histonuclei.plugin.widgets import dialogs
 from napari_histonuclei.plugin.widgets.class_list import ClassList
+from napari_histonuclei.plugin.widgets.class_tally import ClassTally
+from napari_histonuclei.plugin.widgets.folder_list import FolderList
 from napari_histonuclei.plugin.widgets.forms import SettingsForm
 from napari_histonuclei.plugin.widgets.gestures import Gesture
 from napari_histonuclei.plugin.widgets.layout import fill, note, row
@@ -32,17 +32,19 @@ class NucleiTab(ModelTab):
     first_step = (
         "Outline nuclei in the Segment dock first. The synthetic sample has three kinds to try."
     )
+    advice = (
+        "Add a class, then click or drag over a few of its nuclei. "
+        "From the second class on, the others are classified as you go."
+    )
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self.teacher = NucleusTeacher()
         self.live_task = Task(self)
         self.watch(self.live_task)
-        self.classes, self.live, self.sources = (
-            ClassList("tumour"),
-            QCheckBox("Retrain as I label"),
-            note(),
-        )
+        self.classes, self.live = ClassList("tumour"), QCheckBox("Retrain as I label")
+        self.sources, self.unclassified = FolderList(self, self.teacher.folders), note()
+        self._tally: ClassTally | None = None
         self.live.setChecked(True)
         self.form = SettingsForm(NucleusTraining(), ["classifier", "tune"])
         self._gesture: Gesture | None = None
@@ -58,6 +60,7 @@ class NucleiTab(ModelTab):
         fill(
             self.body.layout(),
             self.classes,
+            self.unclassified,
             row(
                 self._label,
                 self.button(
@@ -75,7 +78,7 @@ class NucleiTab(ModelTab):
                 self.button("Apply", self.apply, "Classify all of this image's nuclei."),
                 self.button(
                     "Add projects…",
-                    self._ask_projects,
+                    lambda: self.sources.ask("A folder of projects"),
                     "A folder of projects, or one with images/, labels/ and types/",
                 ),
             ),
@@ -83,14 +86,16 @@ class NucleiTab(ModelTab):
             self.model_panel,
         )
         self.classes.added.connect(lambda name: self.attempt(lambda: self._add_class(name)))
+        self.classes.renamed.connect(self._rename_class)
+        self.classes.refused.connect(self.complain)
         self.classes.picked.connect(lambda: self.attempt(self.arm))
         self.form.changed.connect(lambda: self.attempt(self._retrain))
         self.refresh_layers()
 
     def on_session(self, session: Session | None) -> None:
-        self._disarm()
-        self.live_task.cancel()
+        self._let_go()
         self._guesses, self._taught = None, dict(session.work.state.classes) if session else {}
+        self._tally = ClassTally(session.work) if session else None
         self._show_classes()
         if session:
             self.watch(session.measuring.task)
@@ -98,8 +103,12 @@ class NucleiTab(ModelTab):
 
     def closed(self) -> None:
         super().closed()
-        self.live_task.cancel()
-        self._disarm()
+        self._let_go()
+
+    def on_sight(self, is_in_sight: bool) -> None:
+        """A click meant for another dock must not label a nucleus."""
+        if not is_in_sight:
+            self._disarm()
 
     def arm(self) -> None:
         session = self.require_session()
@@ -162,12 +171,6 @@ class NucleiTab(ModelTab):
             )
 
         self._with_nuclei(start)
-
-    def add_projects(self, folder: Path) -> None:
-        self.teacher.folders.append(folder)
-        self.sources.setText(
-            "Also learning from " + ", ".join(path.name for path in self.teacher.folders)
-        )
 
     def _retrain(self) -> None:
         session, settings = self.session, self.form.settings
@@ -237,12 +240,22 @@ class NucleiTab(ModelTab):
         names += [name] * (name not in names)
         self._show_classes()
 
+    def _rename_class(self, old: str, new: str) -> None:
+        session = self.require_session()
+        work, names = session.work, list(self.classes.names)
+        work.classify([label for label, name in work.state.classes.items() if name == old], new)
+        work.predict({i: new if name == old else name for i, name in work.state.predicted.items()})
+        session.colouring.class_names[:] = names  # in its old place, so that it keeps its colour
+        session.colouring.refresh()
+        self._show_classes()
+
     def _show_classes(self) -> None:
-        if not self.session:
+        self.unclassified.hide()
+        if not self.session or not self._tally:
             self.classes.show_classes([], {})
             return
         state, names = self.session.work.state, self.session.colouring.class_names
-        labelled, everyone = Counter(state.classes.values()), Counter(state.all_classes.values())
+        labelled, everyone = Counter(state.classes.values()), self._tally.counts()
         names += [
             name for name in dict.fromkeys([*self.classes.names, *everyone]) if name not in names
         ]
@@ -250,6 +263,18 @@ class NucleiTab(ModelTab):
             names,
             {name: f"{labelled[name]:,} labelled, {everyone[name]:,} in all" for name in names},
         )
+        table = self.session.measuring.table
+        if state.predicted and table is not None and len(table) > everyone.total():
+            self.unclassified.setText(
+                f"No class yet: {len(table) - everyone.total():,}. Apply classifies them all."
+            )
+            self.unclassified.show()
+
+    def _let_go(self) -> None:
+        self._disarm()
+        self.live_task.cancel()
+        if self._tally:
+            self._tally.release()
 
     def _toggle(self) -> None:
         was_on = self._gesture is not None
@@ -265,7 +290,3 @@ class NucleiTab(ModelTab):
     def _on_disarm(self) -> None:
         self._gesture = None
         self._label.setChecked(False)
-
-    def _ask_projects(self) -> None:
-        if folder := dialogs.ask_folder(self, "A folder of projects"):
-            self.add_projects(folder)

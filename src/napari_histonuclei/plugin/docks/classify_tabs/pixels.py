@@ -1,6 +1,5 @@
 """The Pixels tab."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,10 +21,10 @@ from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.strokes import strokes_from
 from napari_histonuclei.plugin.task import Task, delay
 from napari_histonuclei.plugin.tissue_layers import describe_areas, show_tissue
-from napari_histonuclei.plugin.widgets import dialogs
 from napari_histonuclei.plugin.widgets.class_list import ClassList
+from napari_histonuclei.plugin.widgets.folder_list import FolderList
 from napari_histonuclei.plugin.widgets.forms import SettingsForm
-from napari_histonuclei.plugin.widgets.layout import choice, fill, note, panel, row
+from napari_histonuclei.plugin.widgets.layout import choice, fill, panel, row
 from napari_histonuclei.plugin.widgets.search_view import SearchView
 
 PAPER_ONLY = ("search", "families", "components", "paper_preprocessing")
@@ -35,6 +34,10 @@ EVERY_CLASS = "every class"
 class PixelsTab(ModelTab):
     kind = "pixels"
     first_step = "Open an image to paint on, or add a folder of masks to learn from."
+    advice = (
+        "Add a class, and paint a few strokes of it. "
+        "From the second class on, the rest of the image is classified as you go."
+    )
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
@@ -42,11 +45,9 @@ class PixelsTab(ModelTab):
         self.live_task = Task(self)
         self.watch(self.live_task)
         self.prediction: PixelPrediction | None = None
-        self.classes, self.live, self.sources = (
-            ClassList("stroma"),
-            QCheckBox("Follow my strokes"),
-            note(),
-        )
+        self.classes, self.live = ClassList("stroma"), QCheckBox("Follow my strokes")
+        self.sources = FolderList(self, self.teacher.folders)
+        self._is_too_far = False
         self.live.setChecked(True)
         self.form = SettingsForm(
             PixelTraining(), [name for name in PixelTraining.model_fields if name != "seed"]
@@ -57,6 +58,7 @@ class PixelsTab(ModelTab):
             choice(),
             choice(EVERY_CLASS),
         )
+        self.label_source.setPlaceholderText("no mask or shapes open")
         self._features = panel(row(self.feature, self.button("Show filter", self.show_feature)))
         self._settled = delay(self, lambda: self.attempt(self._retrain))
         fill(
@@ -80,7 +82,7 @@ class PixelsTab(ModelTab):
                 self.button("Apply", self.apply, "Classify the whole image."),
                 self.button(
                     "Add folder…",
-                    self._ask_folder,
+                    lambda: self.sources.ask("A folder with images and masks"),
                     "With images/ and masks/, scribbles/ or annotations/, or of projects",
                 ),
             ),
@@ -97,6 +99,8 @@ class PixelsTab(ModelTab):
             self.model_panel,
         )
         self.classes.added.connect(lambda name: self.attempt(lambda: self._add_class(name)))
+        self.classes.renamed.connect(self._rename_class)
+        self.classes.refused.connect(self.complain)
         self.classes.picked.connect(lambda: self.attempt(self.paint))
         self.form.changed.connect(self._on_form)
         self.form.refused.connect(self.complain)
@@ -109,6 +113,7 @@ class PixelsTab(ModelTab):
         self.label_source.addItems(
             [x.name for x in self.viewer.layers if is_labels(x) or isinstance(x, Shapes)][::-1]
         )
+        self.label_source.setCurrentIndex(0)
 
     def on_session(self, session: Session | None) -> None:
         self.live_task.cancel()
@@ -116,6 +121,7 @@ class PixelsTab(ModelTab):
         if session:
             session.scribble_classes = session.scribble_classes or list(self.classes.names)
             self.follow(session.scribbled, self._settled.start)
+            self.follow(session.scribbles_view.moved, self._offer_brush)
         self._show_classes()
 
     def closed(self) -> None:
@@ -134,7 +140,8 @@ class PixelsTab(ModelTab):
         )
         self.viewer.layers.selection.active = layer
         layer.mode = "paint"
-        if is_new:
+        self._offer_brush()
+        if is_new and not session.scribbles_view.is_windowed:  # else the view is yet to be chosen
             seen = self._seen(session)
             self.live_task.start(
                 "Preparing", lambda progress: self.teacher.prepare(session.image, seen, progress)
@@ -209,19 +216,35 @@ class PixelsTab(ModelTab):
             "Filtering", lambda _: FilterFeatures((name,)).compute(session.image, window), show
         )
 
-    def add_folder(self, folder: Path) -> None:
-        self.teacher.folders.append(folder)
-        self.sources.setText(
-            "Train and score also learns from "
-            + ", ".join(path.name for path in self.teacher.folders)
-        )
-
     def take(self, model: Model, report: dict[str, Any] | None = None, page: str = "") -> None:
         super().take(model, report, page)
         chosen = self.region_class.currentText()
         self.region_class.clear()
         self.region_class.addItems([EVERY_CLASS, *model.about.classes])
         self.region_class.setCurrentText(chosen)
+        values = [name for name in model.about.classes if name.isdecimal()]
+        if report and self.teacher.folders and 0 < len(values) < len(model.about.classes):
+            self.say(
+                f"The masks' values {', '.join(values)} were learned as classes apart from yours. "
+                "If they mean the same, rename yours to match, and train again."
+            )
+
+    def _offer_brush(self) -> None:
+        """napari puts the brush down when a slide is too far out to edit. Hand it back."""
+        layer = self.require_session().scribbles_view.layer
+        if layer is not self.viewer.layers.selection.active or layer.editable != self._is_too_far:
+            return
+        self._is_too_far = not layer.editable
+        self.say("Zoom in to paint." if self._is_too_far else "")
+        if layer.editable:
+            layer.mode = "paint"
+
+    def _rename_class(self, old: str, new: str) -> None:
+        session = self.require_session()
+        session.scribble_classes[session.scribble_classes.index(old)] = new
+        session.autosaver.touch()
+        self._show_classes()
+        self._settled.start()
 
     def _retrain(self) -> None:
         session, opened, settings = self.session, self._opened(), self.form.settings
@@ -278,7 +301,3 @@ class PixelsTab(ModelTab):
         self._features.setVisible(is_paper)
         self.search.hide()
         self.live.setEnabled(not is_paper)
-
-    def _ask_folder(self) -> None:
-        if folder := dialogs.ask_folder(self, "A folder with images and masks"):
-            self.add_folder(folder)

@@ -1,0 +1,37 @@
+"""Shows one image at a time, since napari lays all that are open on top of one another."""
+
+from typing import Any
+from weakref import WeakSet
+
+import numpy as np
+
+from napari_histonuclei.plugin.layers import is_image
+from napari_histonuclei.plugin.workspace import Workspace
+
+_HIDDEN: WeakSet[Any] = WeakSet()  # by us, and so to be shown again; the user's own choices hold
+
+
+def spotlight(workspace: Workspace, image: Any) -> None:
+    """Hide the images that overlap this one, with all their layers, and fit the view to it."""
+    viewer = workspace.viewer
+    for other in filter(is_image, viewer.layers):
+        sessions = [s for s in workspace.sessions if s.image_layer is other]
+        for layer in {other, *(x for s in sessions for x in s.derived.layers().values())}:
+            if other is image and layer in _HIDDEN:
+                _HIDDEN.remove(layer)
+                layer.visible = True
+            elif other is not image and layer.visible and _overlap(image, other):
+                _HIDDEN.add(layer)
+                layer.visible = False
+    viewer.fit_to_view(layers=[image])
+
+
+def is_left_hidden(viewer: Any, image: Any) -> bool:
+    """It made way for an image that has since been closed."""
+    images = list(filter(is_image, viewer.layers))
+    return image in images and image in _HIDDEN and not any(layer.visible for layer in images)
+
+
+def _overlap(first: Any, second: Any) -> bool:
+    corners = np.array([layer.extent.world[:, -2:] for layer in (first, second)])
+    return bool((corners[:, 0].max(0) <= corners[:, 1].min(0)).all())

@@ -1,0 +1,117 @@
+import threading
+from collections import Counter
+
+import numpy as np
+
+from napari_histonuclei.correction import tools
+from napari_histonuclei.correction.work import Work
+from napari_histonuclei.files.images import write_picture
+from napari_histonuclei.plugin.layers import look_at
+from napari_histonuclei.plugin.widgets.class_tally import ClassTally
+from tests.helpers import discs
+
+
+def teach(window):
+    ids = window.session.work.labels.extents().ids.tolist()
+    window.session.work.classify(ids[::9], "tumor")
+    window.session.work.classify(ids[4::9], "immune")
+    window.settle()
+    return ids
+
+
+def test_the_tally_follows_edits_without_counting_afresh(monkeypatch):
+    work = Work.of(discs((20, 60), (10, 10, 4), (10, 30, 4), (10, 50, 4)))
+    tally = ClassTally(work)
+    work.predict({1: "a", 2: "a", 3: "b"})
+    assert tally.counts() == Counter(a=2, b=1)
+    monkeypatch.delattr(type(work.state), "all_classes")
+    work.classify([2], "c")
+    work.correct(tools.delete(work, np.array([(10, 50)])))
+    assert tally.counts() == Counter(a=1, c=1)
+    work.undo()
+    work.undo()
+    assert tally.counts() == Counter(a=2, b=1)
+
+
+def test_a_class_of_nuclei_is_renamed(outlined):
+    tab = outlined.dock("Classify").nuclei
+    ids, state = teach(outlined), outlined.session.work.state
+    tab.classes.pick("tumor")
+    for name in ("Immune", "tumour"):  # the first is taken
+        tab.classes.new_name.setText(name)
+        tab.classes.rename_button.click()
+        outlined.settle()
+    assert tab.classes.names == ["tumour", "immune"]
+    assert [label for label in ids if state.classes.get(label) == "tumour"] == ids[::9]
+    assert set(state.predicted.values()) == {"tumour", "immune"}
+
+
+def test_nuclei_that_a_click_left_unclassified_are_owned_up_to(outlined, monkeypatch):
+    monkeypatch.setattr("napari_histonuclei.jobs.teach_nuclei.LIVE_NUCLEI", 20)
+    tab = outlined.dock("Classify").nuclei
+    left = len(teach(outlined)) - len(outlined.session.work.state.all_classes)
+    assert tab.unclassified.text().startswith(f"No class yet: {left}.")
+    outlined.press(tab, "Apply")
+    assert tab.unclassified.isHidden()
+
+
+def test_a_tool_is_put_down_when_its_dock_goes_behind(outlined):
+    session, dock = outlined.session, outlined.dock("Classify")
+    place, count = session.work.labels.extents().centroids[40], session.work.labels.count()
+    dock.setCurrentWidget(dock.nuclei)
+    outlined.type(dock.nuclei.classes.new_name, "tumour")
+    correct = outlined.dock("Correct")
+    outlined.click(session.base, place)
+    outlined.press(correct, "Delete (D)")
+    outlined.dock("Measure")
+    outlined.click(session.base, place)
+    assert (session.work.state.classes, session.work.labels.count()) == ({}, count)
+
+
+def test_another_button_does_not_cancel_training(outlined, monkeypatch):
+    tab, go_on = outlined.dock("Classify").nuclei, threading.Event()
+    teach(outlined)
+    train = tab.teacher.train
+    monkeypatch.setattr(tab.teacher, "train", lambda *given: go_on.wait(60) and train(*given))
+    outlined.press(tab, "Train and score", wait=False)
+    outlined.press(tab, "Apply", wait=False)
+    go_on.set()
+    outlined.settle()
+    assert tab.report is not None
+
+
+def test_a_folder_of_masks_can_be_forgotten_and_a_batch_takes_the_latest_model(
+    outlined, other_tissue, tmp_path
+):
+    write_picture(tmp_path / "images/a.png", other_tissue.image.read())
+    write_picture(tmp_path / "masks/a.png", (other_tissue.tissue == 1) * np.uint8(255))
+    batch, dock = outlined.dock("Batch"), outlined.dock("Classify")
+    teach(outlined)
+    tab = dock.pixels
+    for name, row in (("upper", 100), ("lower", 400)):
+        outlined.type(tab.classes.new_name, name)
+        outlined.drag(outlined.session.base, (row, 50), (row, 500))
+    assert [kind for kind, box in batch.models.items() if box.isChecked()] == ["pixels"]
+
+    outlined.press(tab, "Add folder…", tmp_path)
+    outlined.press(tab, "Train and score")
+    assert "values 0, 255 were learned as classes apart" in tab.message.text()
+    outlined.press(tab, "Forget")
+    tab.classes.new_name.setText("bottom")
+    tab.classes.rename_button.click()
+    outlined.settle()
+    assert sorted(tab.model.about.classes) == ["bottom", "upper"]
+    odds = {layer.name for layer in outlined.viewer.layers if "probability" in layer.name}
+    assert odds == {"probability of bottom", "probability of upper"}
+
+
+def test_the_brush_waits_until_a_slide_is_near_enough(window, tissue, monkeypatch):
+    monkeypatch.setattr("napari_histonuclei.plugin.labels_view.WHOLE_PIXELS", 100_000)
+    monkeypatch.setattr("napari_histonuclei.plugin.labels_view.WINDOW_PIXELS", 60_000)
+    session, tab = window.workspace.open_image(tissue.image), window.dock("Classify").pixels
+    window.type(tab.classes.new_name, "stroma")
+    assert tab.message.text() == "Zoom in to paint."
+    look_at(window.viewer, session.base, (200, 200), 90)
+    window.settle()
+    window.drag(session.base, (200, 200), (205, 205))
+    assert (session.scribbles.labels[:, :][200, 200], tab.message.text()) == (1, "")
