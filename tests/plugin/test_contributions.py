@@ -1,11 +1,15 @@
+import copy
 from importlib.metadata import metadata
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from npe2 import PluginManifest
 
 import napari_histonuclei as hn
+from napari_histonuclei.correction.work import State
+from napari_histonuclei.project.project import Project
 from napari_histonuclei.samples import real
 
 PLUGIN = "napari-histonuclei"
@@ -75,3 +79,19 @@ def test_plain_layers_save_as_a_project(window, tissue, tmp_path):
     window.viewer.add_labels(tissue.nuclei.labels.astype(np.int16))
     window.viewer.layers.save(str(path := Path(tmp_path / "a.histonuclei")), plugin=PLUGIN)
     assert np.array_equal(hn.open_project(path).nuclei.labels, tissue.nuclei.labels)
+
+
+def test_napari_saves_all_of_a_layer_that_shows_a_window(window, tissue, tmp_path, monkeypatch):
+    monkeypatch.setattr("napari_histonuclei.plugin.labels_view.WHOLE_PIXELS", 100_000)
+    monkeypatch.setattr("napari_histonuclei.plugin.labels_view.WINDOW_PIXELS", 60_000)
+    layer = window.workspace.open_project(Project(tissue.image, State.of(tissue.nuclei))).view.layer
+    window.settle()
+    assert layer.data.shape != tissue.image.shape
+    layer.save(str(tmp_path / "a.tif"))
+    layer.save(str(tmp_path / "a.geojson"), plugin=PLUGIN)
+    assert np.array_equal(tifffile.imread(tmp_path / "a.tif"), tissue.nuclei.labels)
+    assert hn.read_nuclei(tmp_path / "a.geojson").classes == tissue.nuclei.classes
+    assert np.array_equal(copy.deepcopy(layer.as_layer_data_tuple()[0]), tissue.nuclei.labels)
+    monkeypatch.setattr("napari_histonuclei.plugin.whole_layer.MAX_PIXELS", 100_000)
+    with pytest.raises(hn.HistonucleiError, match="Measure dock"):
+        layer.save(str(tmp_path / "a.tif"))

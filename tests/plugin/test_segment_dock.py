@@ -146,3 +146,17 @@ def test_a_run_survives_being_upset(upset, window, tissue, monkeypatch):
     session.outlining.task.wait()
     is_whole = session.work.labels.count() == pytest.approx(len(tissue.nuclei), rel=0.05)
     assert is_whole == (upset not in ("cancel", "remove", "quit"))
+
+
+def test_nuclei_are_filled_from_afar_unless_they_are_coloured(outlined):
+    layer, camera = outlined.session.view.layer, outlined.viewer.scene.camera
+
+    def contour_at(zoom):
+        camera.zoom = zoom / layer.scale[0]
+        outlined.settle()
+        return layer.contour
+
+    layer.contour = 2
+    assert [contour_at(zoom) for zoom in (0.2, 1, 0.2)] == [0, 2, 0]
+    outlined.session.work.classify([5], "tumour")
+    assert contour_at(0.2) == 2

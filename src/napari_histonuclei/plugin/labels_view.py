@@ -3,6 +3,7 @@
 A large image's layer is a window that follows the camera, since napari cannot edit multiscale labels.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from napari_histonuclei.correction.work import Change, Edit, Work
 from napari_histonuclei.plugin.derived import DerivedLayers, repaint
 from napari_histonuclei.plugin.layers import visible_window
 from napari_histonuclei.plugin.task import Task, delay
+from napari_histonuclei.plugin.whole_layer import whole_layer_data
 
 WHOLE_PIXELS = 10_000_000  # up to this, the layer holds the whole image
 WINDOW_PIXELS = 1_600_000
@@ -68,9 +70,12 @@ class LabelsView(QObject):
             return
         self.is_windowed = Window.whole(self._work.labels.shape).area > WHOLE_PIXELS
         data = np.zeros((1, 1), np.uint32) if self.is_windowed else self._work.labels[:, :]
-        self._connect(self._derived.show(self._role, "labels", data, **self._options))
+        self._connect(layer := self._derived.show(self._role, "labels", data, **self._options))
         if self.is_windowed:
             self.window, self.step = Window(0, 0, 0, 0), 1
+            layer.as_layer_data_tuple = partial(
+                whole_layer_data, layer, self._base, self._work.labels
+            )
             for event in (
                 self._viewer.scene.camera.events.center,
                 self._viewer.scene.camera.events.zoom,

@@ -21,6 +21,7 @@ from napari_histonuclei.network.runner import shipped_network
 from napari_histonuclei.plugin.autosaver import Autosaver
 from napari_histonuclei.plugin.colouring import Colouring, class_colormap, outline_colormap
 from napari_histonuclei.plugin.derived import DerivedLayers
+from napari_histonuclei.plugin.far_fill import FarFill
 from napari_histonuclei.plugin.labels_view import LabelsView
 from napari_histonuclei.plugin.layers import SOURCE, image_of, look_at, physical_scale, place
 from napari_histonuclei.plugin.measuring import Measuring
@@ -82,6 +83,7 @@ class Session(QObject):
             self, self.work, lambda: (self.image, workspace.settings.stages.chromatin)
         )
         self.colouring = Colouring(self)
+        FarFill(self)
         self.stages = StagePreview(self)
         self.gesture: Any = None  # the armed tool
         self.outlining = Outlining(self)
