@@ -197,3 +197,23 @@ def test_a_place_that_cannot_be_written_is_a_message(button, outlined, tmp_path)
     dock = outlined.dock("Measure" if button == "CSV…" else "Correct")
     outlined.press(dock, button, tmp_path / "file" / "a.csv")
     assert "cannot be written" in dock.message.text()
+
+
+def test_a_cancelled_export_is_never_written(outlined, tmp_path):
+    dock = outlined.dock("Measure")
+    dock.session.measuring.start_afresh()
+    dock.export(tmp_path / "a.nuclei.csv")
+    dock.task_bar.cancel_button.click()
+    dock.session.measuring.request()
+    outlined.settle()
+    assert dock.session.measuring.is_current
+    assert not (tmp_path / "a.nuclei.csv").exists()
+
+
+def test_an_export_that_loses_its_layer_says_so(outlined, tmp_path):
+    dock = outlined.dock("Measure")
+    dock.session.measuring.start_afresh()
+    dock.export(tmp_path / "a.nuclei.csv")
+    outlined.viewer.layers.remove(dock.session.view.layer)
+    outlined.settle()
+    assert "not done" in dock.message.text()

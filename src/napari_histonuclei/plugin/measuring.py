@@ -36,6 +36,7 @@ class Measuring(QObject):
         self._waiting: list[Callable[[LiveTable], None]] = []
         self._pause = delay(self, self._catch_up)
         self.task.failed.connect(self._give_up)
+        self.task.abandoned.connect(self._give_up)
         work.listeners.append(self._on_change)
 
     @property
@@ -56,8 +57,13 @@ class Measuring(QObject):
         self.measured.emit()
         self._pause.start(200)
 
+    def close(self) -> None:
+        if self._waiting:
+            self.task.failed.emit("The layer went before it was measured, so that was not done.")
+
     def _give_up(self) -> None:
         self._waiting.clear()
+        self._is_wanted = self.table is not None  # or each edit would start it all again
 
     def _on_change(self, change: Change) -> None:
         if change.windows and (self.table is not None or self.task.is_running):

@@ -196,6 +196,7 @@ class Session(QObject):
 
     def close(self) -> None:
         self.autosaver.close()
+        self.measuring.close()
         if self.gesture:
             self.gesture.disarm()
         self.stages.stage = ""

@@ -49,6 +49,7 @@ class Task(QObject):
     progressed = Signal(float)
     failed = Signal(str)
     stopped = Signal()
+    abandoned = Signal()  # the user cancelled it
 
     def __init__(self, parent: QObject | None = None, queued: bool = False) -> None:
         super().__init__(parent)

@@ -14,6 +14,7 @@ from napari_histonuclei.classification.model import MODEL_SUFFIX, Model
 from napari_histonuclei.classification.report import model_summary
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.progress import Progress
+from napari_histonuclei.files.inputs import passed_over
 from napari_histonuclei.jobs.batch import Outcome, run_batch
 from napari_histonuclei.jobs.plan import Plan
 from napari_histonuclei.jobs.review import open_result, project_path
@@ -119,8 +120,10 @@ class BatchDock(Dock):
         folder, out, plan = self._plan()
         kinds = [path.stem for path in plan.model_paths]
         models = [self.workspace.models[kind] for kind in kinds]
+        remarks: list[str] = []
 
         def job(progress: Progress) -> Iterator[Outcome]:
+            remarks.extend(passed_over([folder]).values())
             self.saving.wait()
             with self._folder_lock:
                 for model, path in zip(models, plan.model_paths, strict=True):
@@ -132,7 +135,7 @@ class BatchDock(Dock):
             table = "predictions.csv" if "images" in kinds else "summary.csv"
             self.say(
                 f"{len(self.outcomes) - failed} done, {failed} failed. Click one to review it. "
-                f"The figures are in {out / table}."
+                f"The figures are in {out / table}. {' '.join(remarks[:3])}".strip()
             )
 
         self._close_result(update=False)  # this run takes its corrections in

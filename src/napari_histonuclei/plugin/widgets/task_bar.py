@@ -28,6 +28,7 @@ class TaskBar(QWidget):
     def _cancel(self) -> None:
         for task in list(self._running):
             task.cancel()
+            task.abandoned.emit()
 
     def _on_started(self, title: str) -> None:
         self._running[self.sender()] = title, time.monotonic()
