@@ -2,11 +2,18 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from skimage.measure import regionprops
+from skimage.measure import label, regionprops
 
 from napari_histonuclei import HistonucleiError
 from napari_histonuclei.core.chunked import SIDE, ChunkedLabels, boxes_of
-from napari_histonuclei.core.labels import as_labels, find_extents, find_runs, paint_runs, relabel
+from napari_histonuclei.core.labels import (
+    as_labels,
+    find_extents,
+    find_runs,
+    largest_pieces,
+    paint_runs,
+    relabel,
+)
 from napari_histonuclei.core.window import Window
 from tests.helpers import label_images
 
@@ -14,6 +21,15 @@ from tests.helpers import label_images
 @given(label_images)
 def test_runs_paint_back_to_the_labels(labels):
     assert np.array_equal(paint_runs(find_runs(labels), labels.shape), labels)
+
+
+@given(label_images)
+def test_only_the_largest_piece_of_each_id_is_kept(labels):
+    kept, pieces = paint_runs(largest_pieces(find_runs(labels)), labels.shape), label(labels)
+    for own in (labels == n for n in np.unique(labels[labels > 0])):
+        (piece,) = np.unique(pieces[own & (kept == labels)])
+        assert np.array_equal(own & (kept > 0), pieces == piece)
+        assert (pieces == piece).sum() == np.bincount(pieces[own]).max()
 
 
 @given(label_images)

@@ -41,6 +41,28 @@ def paint_runs(runs: Runs, shape: tuple[int, int]) -> np.ndarray:
     return np.repeat(values, np.diff(edges, prepend=0, append=shape[0] * shape[1])).reshape(shape)
 
 
+def largest_pieces(runs: Runs) -> Runs:
+    """Of each id, only the largest set of runs that touch, at a corner at least."""
+    from scipy.sparse import csgraph, csr_array
+
+    order = np.argsort(runs.ids, kind="stable")
+    ids, rows, starts, lengths = (values[order].astype(np.int64) for values in runs)
+    # With the id, the row and the column as one number, the runs below one are a range.
+    row_step = 1 << 20
+    firsts = (np.cumsum(np.diff(ids, prepend=0) > 0) * row_step + rows) * row_step + starts
+    low = np.searchsorted(firsts + lengths, firsts + row_step)
+    counts = np.searchsorted(firsts, firsts + lengths + row_step, "right") - low
+    links = np.ones(counts.sum()), ramps(low, counts), np.append(0, np.cumsum(counts))
+    count, pieces = csgraph.connected_components(csr_array(links, (len(ids),) * 2), directed=False)
+    owners = np.zeros(count, np.int64)
+    owners[pieces] = ids
+    ranked = np.lexsort((-np.bincount(pieces, lengths), owners))
+    is_largest, kept = np.zeros(count, bool), np.zeros(len(ids), bool)
+    is_largest[ranked] = np.diff(owners[ranked], prepend=0) > 0
+    kept[order] = is_largest[pieces]
+    return Runs(*(values[kept] for values in runs))
+
+
 def ramps(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Many ranges, one after another."""
     return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())

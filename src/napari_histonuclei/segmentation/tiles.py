@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from napari_histonuclei.core.image import Image
-from napari_histonuclei.core.labels import Runs, find_runs, paint_runs, run_extents
+from napari_histonuclei.core.labels import Runs, find_runs, largest_pieces, paint_runs, run_extents
 from napari_histonuclei.core.nuclei import USUAL_CONFIDENCE
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.segmentation.grid import Grid
@@ -52,7 +52,7 @@ class Candidates:
     def of(
         cls, core: Window, window: Window, labels: np.ndarray, confidence: np.ndarray, um: float
     ) -> Candidates:
-        runs = find_runs(labels)
+        runs = largest_pieces(find_runs(labels))
         extents = run_extents(runs).moved(window.origin)
         owned = core.holds(*extents.centroids.T)
         ids = extents.ids[owned]

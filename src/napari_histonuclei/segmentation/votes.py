@@ -39,8 +39,6 @@ def decode(maps: np.ndarray, shape: tuple[int, int]) -> tuple[np.ndarray, np.nda
     margin = logit - _logit(EDGE)
     margin.ravel()[voters] = logit.take(voters) - edges[owners]
     inside = (margin.take(voters) > 0) & (owners > 0)
-    specks = _specks(margin > 0, voters[inside], owners[inside])
-    margin.ravel()[specks] = -1
     areas = np.bincount(owners[inside], minlength=count)
     confidence = np.bincount(owners[inside], probability[inside], count) / np.maximum(areas, 1)
 
@@ -68,17 +66,6 @@ def _territories(density: np.ndarray) -> np.ndarray:
 
 def _look_up(territory: np.ndarray, votes: np.ndarray) -> np.ndarray:
     return cv2.remap(territory, votes, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
-
-
-def _specks(mask: np.ndarray, pixels: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """The pixels that lie in another island of the mask than most of their nucleus."""
-    count, islands = cv2.connectedComponents(mask.view(np.uint8))
-    keys = owners * count + islands.take(pixels)
-    pieces, sizes = np.unique(keys, return_counts=True)
-    pieces = pieces[np.argsort(sizes, kind="stable")]
-    main = np.zeros(owners.max(initial=0) + 1, np.intp)
-    main[pieces // count] = pieces  # the largest is written last
-    return pixels[main[owners] != keys]
 
 
 def _sigmoid(logit: np.ndarray) -> np.ndarray:
