@@ -77,6 +77,9 @@ def toughen(atlas: Atlas, network: Network, steps: int) -> None:
         return teacher_loss(maps, before(batch.rgb)[0], batch) + scale_loss(log_pixel_size, batch)
 
     fit(network, next_loss, steps, top_rate=1.5e-4)
+    # Half way back keeps most of the gain on poor pictures, and most of the scores on good ones.
+    for weights, earlier in zip(network.parameters(), before.parameters(), strict=True):
+        weights.data.lerp_(earlier, 0.5)
 
 
 def train(run: Path, hold_out: bool, length: float) -> None:
