@@ -96,7 +96,6 @@ class Bench:
         middle = centroids[len(centroids) // 2]
         near = centroids[np.argsort(np.hypot(*(centroids - middle).T))[:21]]
         self.until_idle(lambda: look_at(self.viewer, session.base, middle, 300))
-        self.redraw(title)
         self.report(
             f"{title}: delete", *(lambda p=p: tools.use("Delete", p[None]) for p in near[:7])
         )
@@ -152,6 +151,12 @@ def small_image(bench):
             *[lambda box=box: box.setValue(box.value() + 0.02)] * 5,
             shown=session.stages.shown,
         )
+        if stage == "seeds":  # the outlines that follow from them come later
+            bench.report(
+                f"{title}: a setting of seeds, until the mask and seeds show",
+                *[lambda box=box: box.setValue(box.value() + 0.02)] * 5,
+                shown=bench.viewer.layers["seeds"].events.set_data,
+            )
     session.stages.hide()
     classify = bench.front("Classify")
     classify.setCurrentWidget(tab := classify.pixels)

@@ -45,16 +45,17 @@ if __name__ == "__main__":
         for n in (0, 1000)
     ] * 3
     images, images_20x = ([image for image, _ in some] for some in (pairs, pairs_20x))
-    times = {
-        "network, 40x": per_megapixel(hn.segment, images),
-        "network, 40x, pixel size given": per_megapixel(
-            lambda x: hn.segment(x, pixel_size=0.25), images
-        ),
-        "network, 20x": per_megapixel(hn.segment, images_20x),
-        "network, 40x, thorough": per_megapixel(lambda x: hn.segment(x, thorough=True), images[:5]),
-        "stages, 40x": per_megapixel(lambda x: hn.segment(x, method="stages"), images),
-        "scikit-image recipe": per_megapixel(peers.watershed, images),
+    methods = {
+        "network, 40x": (hn.segment, images),
+        "network, 40x, pixel size given": (lambda x: hn.segment(x, pixel_size=0.25), images),
+        "network, 20x": (hn.segment, images_20x),
+        "network, 40x, thorough": (lambda x: hn.segment(x, thorough=True), images[:3]),
+        "stages, 40x": (lambda x: hn.segment(x, method="stages"), images),
+        "scikit-image recipe": (peers.watershed, images),
     }
+    # In turns, so that a slow spell of the machine does not fall on one method alone.
+    rounds = [[per_megapixel(*method) for method in methods.values()] for _ in range(5)]
+    times = dict(zip(methods, np.median(rounds, axis=0).tolist(), strict=True))
     large = mosaic("nuclei/monuseg-test", 5, 2)[0]
     for method in ("network", "stages"):
         times[f"{method}, 10 megapixels"] = per_megapixel(

@@ -64,9 +64,8 @@ class Outlining(QObject):
         self._found = dict(known)
         self._found_with = inputs
 
-        def tiles(progress: Progress) -> Iterator[_Found | None]:
+        def tiles(progress: Progress) -> Iterator[_Found]:
             outliner = Outliner.prepare(image, settings, edits)
-            yield None  # the layer is made while the first tile is worked on
             session.estimate = outliner.pixel_size if image.pixel_size is None else session.estimate
             # Tiles that only an exclusion covers still need clearing, so none is left out for it.
             cores = outliner.tiles(window, regions if scope == "regions" else None)
@@ -91,20 +90,18 @@ class Outlining(QObject):
             self._apply("Selecting", lambda progress: tracked(found, progress), gesture="selection")
 
     def _apply(
-        self, title: str, tiles: Callable[[Progress], Iterator[_Found | None]], gesture: object
+        self, title: str, tiles: Callable[[Progress], Iterator[_Found]], gesture: object
     ) -> None:
         session = self._session
         work, self._selected_with = session.work, session.workspace.settings.selection
 
-        def take(found: _Found | None) -> None:
-            session.view.ensure_layer()
-            if found is None:
-                return
+        def take(found: _Found) -> None:
             if not self._is_selecting:
                 covered = [core for core in self._found if found.tile.core.overlap(core) == core]
                 for core in covered:
                     del self._found[core]
                 self._found[found.tile.core] = found
+            session.view.ensure_layer()
             session.view.take_strokes()
             rerun_tile(work, found.tile, session.workspace.settings, found.regions, gesture)
 
