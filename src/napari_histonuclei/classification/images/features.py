@@ -32,6 +32,9 @@ PAPER_PER_IMAGE = (
 PAPER_COLUMNS = PAPER_PER_NUCLEUS + len(PAPER_PER_IMAGE)
 # In the default recipe, by the first word of a feature's name. Chosen on held-out patients.
 WEIGHTS = {"mean": 1.0, "image": 1.0, "spread": 0.2, "network": 0.1}
+SELECTION = Settings(
+    sensitivity=0.375
+)  # saved models learned from nuclei of 0.65 confidence and up
 
 
 def image_features(rgb: np.ndarray, scale_um: float, recipe: str, network: Network) -> Arrays:
@@ -39,7 +42,7 @@ def image_features(rgb: np.ndarray, scale_um: float, recipe: str, network: Netwo
     image = as_image(rgb, scale_um)
     method = NetworkMethod(network, Grid.for_pixel_size(scale_um), thorough=False)
     outliner = Outliner(image, PixelSize(scale_um, "user"), method)
-    nuclei = outliner.assemble(map(outliner, outliner.tiles()), Settings())
+    nuclei = outliner.assemble(map(outliner, outliner.tiles()), SELECTION)
     columns = measure_all(image, nuclei.labels)[1]
     rgb = _working_pixels(image, outliner)
     named = _handcrafted(columns, image, recipe)
