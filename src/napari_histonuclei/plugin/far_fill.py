@@ -33,9 +33,8 @@ class FarFill(QObject):
         session, layer = self._session, self._session.view.layer
         if layer is None:
             return
-        colours = session.derived.get(
-            COLOURS
-        )  # these fill them already, and green would taint them
+        # Colours fill the nuclei already, and green would taint them.
+        colours = session.derived.get(COLOURS)
         is_far = session.viewer.scene.camera.zoom * abs(layer.scale[-1]) < FAR
         is_far = is_far and (colours is None or not colours.visible)
         if is_far and not self._was_far and layer.contour:

@@ -32,9 +32,8 @@ PAPER_PER_IMAGE = (
 PAPER_COLUMNS = PAPER_PER_NUCLEUS + len(PAPER_PER_IMAGE)
 # In the default recipe, by the first word of a feature's name. Chosen on held-out patients.
 WEIGHTS = {"mean": 1.0, "image": 1.0, "spread": 0.2, "network": 0.1}
-SELECTION = Settings(
-    sensitivity=0.375
-)  # saved models learned from nuclei of 0.65 confidence and up
+# Saved models learned from the nuclei of 0.65 confidence and up, which this sensitivity keeps.
+SELECTION = Settings(sensitivity=0.375)
 
 
 def image_features(rgb: np.ndarray, scale_um: float, recipe: str, network: Network) -> Arrays:
