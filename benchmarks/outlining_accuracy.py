@@ -8,8 +8,9 @@ from benchmarks import peers
 from benchmarks.common import labelled, show
 from napari_histonuclei.core.image import as_image
 from napari_histonuclei.core.window import Window
+from napari_histonuclei.correction import tools
+from napari_histonuclei.correction.work import State, Work
 from napari_histonuclei.measurement.scores import SCORE_TITLES, Comparison
-from napari_histonuclei.segmentation.click import outline_at
 from napari_histonuclei.segmentation.stages.edits import StageEdits
 from napari_histonuclei.segmentation.stages.pipeline import Calibration, StageRun
 
@@ -79,25 +80,20 @@ def mean_aji(pairs, outline):
 
 
 def click_overlaps(pairs):
-    """IoU after a click at the middle of each unmatched true nucleus whose middle is still free.
-
-    Each comes with the share of that nucleus that other outlines had already taken.
-    """
+    """IoU after a click at the middle of each unmatched true nucleus whose middle is still free."""
     overlaps = []
     for rgb, truth in pairs:
         nuclei = hn.segment(rgb)
-        comparison = Comparison.of(truth, nuclei.labels)
+        work, comparison = Work(State.of(nuclei)), Comparison.of(truth, nuclei.labels)
         true = comparison.true_extents
         for index in np.delete(np.arange(len(true.ids)), comparison.true_index[comparison.matches]):
             place = tuple(np.rint(true.centroids[index]).astype(int))
             if truth[place] == true.ids[index] and not nuclei.labels[place]:
-                window, mask = outline_at(
-                    as_image(rgb), nuclei.pixel_size.um, np.array(place), nuclei.labels
-                )
-                shared = (truth[window.slices][mask] == true.ids[index]).sum()
-                taken = comparison.shared[comparison.true_index == index].sum() / true.areas[index]
-                overlaps.append((shared / (true.areas[index] + mask.sum() - shared), taken))
-    return np.transpose(overlaps)
+                edit = tools.add(work, as_image(rgb), nuclei.pixel_size.um, np.array(place))
+                added = truth[edit.window.slices][edit.labels == edit.labels.max()]
+                shared = (added == true.ids[index]).sum()
+                overlaps.append(shared / (true.areas[index] + len(added) - shared))
+    return overlaps
 
 
 if __name__ == "__main__":
@@ -112,9 +108,8 @@ if __name__ == "__main__":
     report("scikit-image recipe", test, peers.watershed)
     if histomicstk := peers.histomicstk():
         report("HistomicsTK", test, histomicstk)
-    overlaps, taken = click_overlaps(test)
-    for title, some in (("unmatched", overlaps), ("under a quarter taken", overlaps[taken < 0.25])):
-        show(f"median IoU of {len(some)} clicks, {title}", float(np.median(some)))
+    overlaps = click_overlaps(test)
+    show(f"median IoU of {len(overlaps)} clicks", float(np.median(overlaps)))
 
     show("AJI", "stages", "scikit-image recipe")
     for name in ("tnbc", "consep-train"):

@@ -9,10 +9,10 @@ from torch.nn import functional
 
 from napari_histonuclei.core.labels import find_extents
 from napari_histonuclei.measurement.scores import Comparison
-from napari_histonuclei.network.click import PATCH, PIXEL_UM
+from napari_histonuclei.network.click import PATCH
 from training.atlas import Atlas
 from training.augment import disguise
-from training.chance import choose, normal, sometimes, uniform
+from training.chance import choose, normal, uniform
 from training.crops import shrink
 from training.datasets import Example, example_odds
 from training.fitting import fit, half_precision
@@ -20,27 +20,27 @@ from training.model import Level, Merge, convolution
 from training.validation import outline
 
 BATCH = 128
-WIDTHS = (24, 40, 56, 80)
+WIDTHS = (32, 56, 88, 128)
+PIXEL_UM = 0.3  # between the two sizes of patch that a click tries
 
 
 class ClickNetwork(nn.Module):
-    """Takes RGB from 0 to 255 and the mask of other nuclei, (N, 4, PATCH, PATCH)."""
+    """Takes RGB from 0 to 255, (N, 3, PATCH, PATCH)."""
 
     def __init__(self) -> None:
         super().__init__()
         pairs = list(itertools.pairwise(WIDTHS))
         offsets = torch.arange(PATCH) - (PATCH - 1) / 2
-        self.nearness = nn.Buffer(
-            torch.exp(-torch.hypot(offsets, offsets[:, None]) / 10)[None, None]
-        )
-        self.stem = convolution(5, WIDTHS[0], kernel=4, stride=2)
+        from_click = torch.hypot(offsets, offsets[:, None])
+        self.nearness = nn.Buffer(3 * torch.exp(-from_click / 10)[None, None])
+        self.stem = convolution(4, WIDTHS[0], kernel=4, stride=2)
         self.levels = nn.ModuleList(Level(fine, coarse) for fine, coarse in pairs)
         self.merges = nn.ModuleList(Merge(coarse, fine) for fine, coarse in pairs[::-1])
         self.logit = nn.Conv2d(WIDTHS[0], 1, 1)
 
-    def forward(self, patch: Tensor) -> Tensor:
-        nearness = self.nearness.expand(len(patch), -1, -1, -1)
-        x = self.stem(torch.cat([(patch[:, :3] - 170) / 64, patch[:, 3:], 3 * nearness], 1)).relu_()
+    def forward(self, rgb: Tensor) -> Tensor:
+        near = self.nearness.expand(len(rgb), -1, -1, -1)
+        x = self.stem(torch.cat([(rgb - 170) / 64, near], 1)).relu_()
         skips = []
         for level in self.levels:
             skips.append(x)
@@ -50,19 +50,16 @@ class ClickNetwork(nn.Module):
         return 2 * self.logit(x) - 2
 
 
-class OverFlips(nn.Module):
-    """Averages a network over the eight flips and turns of one patch."""
+class OverTurns(nn.Module):
+    """Averages a network over the four quarter turns of one patch."""
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, patch: Tensor) -> Tensor:
-        flips = ((), (2,), (3,), (2, 3))
-        four = torch.cat([patch.flip(axes) if axes else patch for axes in flips])
-        logits = self.network(torch.cat([four, four.transpose(2, 3)]))
-        pairs = (logits[:4] + logits[4:].transpose(2, 3)).split(1)
-        return sum(x.flip(axes) if axes else x for x, axes in zip(pairs, flips, strict=True)) / 8
+        logits = self.network(torch.cat([patch.rot90(turns, (2, 3)) for turns in range(4)]))
+        return sum(x.rot90(-turns, (2, 3)) for turns, x in enumerate(logits.split(1))) / 4
 
 
 def list_nuclei(examples: list[Example], outliner: nn.Module) -> Tensor:
@@ -85,11 +82,9 @@ def draw_clicks(atlas: Atlas, nuclei: Tensor, count: int) -> tuple[Tensor, Tenso
     source, own, centre, radius, _ = chosen.split([1, 1, 2, 1, 1], 1)
     # People click near the middle, but not at it.
     click = centre + radius * uniform(count) ** 1.5 * normal(count, 0.4, 2).clamp(-0.6, 0.6)
-    pixel_size = PIXEL_UM * normal(count, 0.15).exp()
+    pixel_size = PIXEL_UM * normal(count, 0.22).exp()
     rgb, labels, _ = atlas.cut(source.flatten().long(), click, pixel_size / 2, 2 * PATCH)
-    draws = torch.rand(count, atlas.id_count).gather(1, labels.flatten(1).long()).view_as(labels)
-    taken = (draws < sometimes(0.8, uniform(count, 0.7, 1), 0)) & (labels > 0) & (labels != own)
-    return torch.cat([disguise(shrink(rgb, 2)), shrink(taken, 2)], 1), shrink(labels == own, 4)
+    return disguise(shrink(rgb, 2)), shrink(labels == own, 4)
 
 
 def click_loss(logits: Tensor, masks: Tensor) -> Tensor:

@@ -7,8 +7,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-# The share of the crops that each set supplies.
+from napari_histonuclei.core.window import Window
+from napari_histonuclei.segmentation.grid import Grid
+
+# How many of the crops each set supplies, beside the others.
 SHARES = {"monuseg-train": 0.66, "consep-train": 0.22, "tnbc": 0.12}
+# Sets with no outlines, which the teacher labels: that share, and a rough pixel size in µm.
+UNLABELLED = {
+    "diagnosis/ucsb": (0.2, 0.3),
+    "pixels/glas-train/images": (0.1, 0.58),
+    "pixels/brecahad-train/images": (0.04, 0.25),
+}
 
 VALIDATION_PATIENTS = {
     "monuseg-train": {
@@ -43,6 +52,15 @@ class Example:
         return self.name[:length]
 
     @property
+    def grid(self) -> Grid:
+        return Grid.for_pixel_size(self.pixel_size_um)
+
+    @property
+    def mapped_shape(self) -> tuple[int, int]:
+        """What a network's maps of it cover, which overhangs the image."""
+        return Window.whole(self.labels.shape).aligned(self.grid.step).shape
+
+    @property
     def held_out(self) -> bool:
         return self.patient in VALIDATION_PATIENTS[self.dataset]
 
@@ -63,9 +81,20 @@ def load_examples() -> list[Example]:
     return examples
 
 
+def load_unlabelled() -> list[Example]:
+    examples = []
+    for dataset, (_, pixel_size) in UNLABELLED.items():
+        for path in sorted(Path(os.environ["HISTONUCLEI_DATA"], dataset).rglob("*.jpg")):
+            rgb = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
+            blank = np.zeros(rgb.shape[:2], np.uint16)
+            examples.append(Example(dataset, path.stem, rgb, blank, pixel_size, np.zeros(2)))
+    return examples
+
+
 def example_odds(examples: list[Example]) -> list[float]:
+    shares = SHARES | {dataset: share for dataset, (share, _) in UNLABELLED.items()}
     datasets = [example.dataset for example in examples]
-    return [SHARES[dataset] / datasets.count(dataset) for dataset in datasets]
+    return [shares[dataset] / datasets.count(dataset) for dataset in datasets]
 
 
 def measure_label_shift(rgb: np.ndarray, labels: np.ndarray, reach: int = 4) -> np.ndarray:

@@ -16,6 +16,10 @@ def half_precision() -> torch.autocast:
     return torch.autocast("cuda", torch.bfloat16, enabled=ON_GPU, cache_enabled=False)
 
 
+def compiled(network: nn.Module) -> Callable:
+    return torch.compile(network, dynamic=False, disable=not ON_GPU)
+
+
 def fit(
     network: nn.Module, next_loss: Callable[[], Tensor], steps: int, top_rate: float = 3e-3
 ) -> None:

@@ -25,8 +25,9 @@ class Level(nn.Module):
         self.first = convolution(width, width)
         self.second = convolution(width, width)
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = self.down(x).relu_()
+    def forward(self, x: Tensor, hint: Tensor | None = None) -> Tensor:
+        x = self.down(x)
+        x = (x if hint is None else x + hint).relu_()
         return (self.second(self.first(x).relu_()) + x).relu_()
 
 

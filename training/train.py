@@ -1,4 +1,4 @@
-"""Train the teacher, the network that learns from it, and the click network.
+"""Train the teacher, the two looks that learn from it, and the click network.
 
     python -m training.train RUN_DIR [--held-out]
 
@@ -7,6 +7,7 @@ Settings are chosen on a run with the validation patients held out. What ships h
 
 import argparse
 import copy
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -16,15 +17,16 @@ from training.atlas import Atlas
 from training.augment import film_cheaply
 from training.click import list_nuclei, train_click
 from training.crops import draw_batch
-from training.datasets import load_examples
-from training.fitting import ON_GPU, fit, half_precision
+from training.datasets import load_examples, load_unlabelled
+from training.fitting import compiled, fit, half_precision
 from training.losses import label_loss, likeness_loss, scale_loss, teacher_loss
 from training.model import WIDTHS, Network
+from training.second_look import BothLooks, train_second_look
 from training.teacher import WIDTHS as TEACHER_WIDTHS
 from training.teacher import Teacher
-from training.validation import print_scores
+from training.validation import outline, print_scores
 
-STEPS = {"teacher": 7_000, "nuclei": 53_000, "click": 12_000, "toughening": 2_000}
+STEPS = {"teacher": 7_000, "nuclei": 53_000, "toughening": 2_000, "second": 38_000, "click": 13_000}
 
 
 def train_teacher(atlas: Atlas, steps: int) -> Teacher:
@@ -47,7 +49,7 @@ def train_student(atlas: Atlas, teacher: Teacher, steps: int) -> Network:
     """
     network = Network()
     guessers = nn.ModuleList(nn.Conv2d(width, TEACHER_WIDTHS[-1], 1) for width in WIDTHS[2:])
-    quick_teacher = torch.compile(teacher, dynamic=False, disable=not ON_GPU)
+    quick_teacher = compiled(teacher)
 
     def next_loss() -> Tensor:
         batch = draw_batch(atlas, 64)
@@ -89,13 +91,15 @@ def train(run: Path, hold_out: bool, length: float) -> None:
     torch.manual_seed(0)
     teacher = train_teacher(atlas, steps["teacher"])
     network = train_student(atlas, teacher, steps["nuclei"])
-    click = train_click(atlas, list_nuclei(examples, network), steps["click"])
     toughen(atlas, network, steps["toughening"])
+    more = [replace(example, labels=outline(teacher, example)) for example in load_unlabelled()]
+    second = train_second_look(Atlas(examples + more), teacher, network, steps["second"])
+    click = train_click(atlas, list_nuclei(examples, network), steps["click"])
     run.mkdir(parents=True, exist_ok=True)
-    torch.save(network.state_dict(), run / "nuclei.pt")
-    torch.save(click.state_dict(), run / "click.pt")
+    for trained, name in ((network, "nuclei.pt"), (second, "second.pt"), (click, "click.pt")):
+        torch.save(trained.state_dict(), run / name)
     if hold_out:
-        for trained in (teacher, network):
+        for trained in (teacher, network, BothLooks(network, second)):
             print_scores(trained, [example for example in everything if example.held_out])
 
 

@@ -9,25 +9,27 @@ from napari_histonuclei.core.image import as_image
 from napari_histonuclei.core.nuclei import USUAL_CONFIDENCE
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.measurement.scores import Comparison
-from napari_histonuclei.segmentation.grid import Grid
 from napari_histonuclei.segmentation.votes import decode
 from training.datasets import SHARES, Example
 
 
 @torch.no_grad()
-def outline(network: nn.Module, example: Example) -> np.ndarray:
-    whole, grid = Window.whole(example.labels.shape), Grid.for_pixel_size(example.pixel_size_um)
+def maps_of(network: nn.Module, example: Example) -> np.ndarray:
     aligned = cv2.warpAffine(
         example.rgb,
         np.column_stack([np.eye(2), -example.label_shift]),
-        whole.shape[::-1],
+        example.labels.shape[::-1],
         flags=cv2.INTER_CUBIC,
         borderMode=cv2.BORDER_REFLECT,
     )
-    rgb = torch.tensor(grid.read(as_image(aligned), whole.aligned(grid.step)))
-    maps = network(rgb.permute(2, 0, 1)[None].float())[0][0].contiguous().cpu().numpy()
-    labels, confidence = decode(maps, whole.aligned(grid.step).shape)
-    return (labels * (confidence >= USUAL_CONFIDENCE)[labels])[whole.slices]
+    rgb = torch.tensor(example.grid.read(as_image(aligned), Window.whole(example.mapped_shape)))
+    return network(rgb.permute(2, 0, 1)[None].float())[0][0].contiguous().cpu().numpy()
+
+
+def outline(network: nn.Module, example: Example) -> np.ndarray:
+    labels, confidence = decode(maps_of(network, example), example.mapped_shape)
+    kept = labels * (confidence >= USUAL_CONFIDENCE)[labels]
+    return kept[Window.whole(example.labels.shape).slices]
 
 
 def print_scores(network: nn.Module, examples: list[Example]) -> None:

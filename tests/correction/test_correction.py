@@ -124,6 +124,28 @@ def test_a_click_adds_the_nucleus_under_it(tissue):
     assert tools.add(work, tissue.image, 0.25, np.array([-5.0, 3])) is None
 
 
+@pytest.mark.parametrize("whose", ["automatic", "corrected", "classes", "imported"])
+def test_an_added_nucleus_takes_its_pixels_from_automatic_outlines_alone(whose, tissue):
+    extents = find_extents(tissue.nuclei.labels)
+    roomy = extents.areas * (np.abs(extents.centroids - 240).max(1) < 150)
+    row, column = centroid = extents.centroids[roomy.argmax()]
+    nucleus = tissue.nuclei.labels == extents.ids[roomy.argmax()]
+    fragment, overreaching = (row, column - 8, 4), (row, column + 34, 30)
+    before = discs(nucleus.shape, fragment, overreaching)
+    state = State.of(hn.Nuclei(before, confidence={} if whose == "imported" else {1: 0.9, 2: 0.9}))
+    getattr(state, whose, {}).update({1: "kept", 2: "kept"})
+    work = Work(state)
+    work.correct(tools.add(work, tissue.image, 0.25, centroid))
+    after = np.asarray(work.labels)
+    if whose == "automatic":
+        assert np.unique(after).tolist() == [0, 2, 3]
+        assert iou(after == 3, nucleus) > 0.85
+    else:
+        assert np.array_equal(after[before > 0], before[before > 0])
+    work.undo()
+    assert np.array_equal(work.labels, before)
+
+
 def test_merging_closes_the_gap_and_keeps_a_class():
     work = Work.of(START)
     work.classify([2], "tumour")

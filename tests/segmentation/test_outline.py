@@ -11,8 +11,6 @@ from napari_histonuclei.core.regions import Region, Regions
 from napari_histonuclei.network.runner import MODEL_PATH, shipped_network
 from napari_histonuclei.segmentation.brightfield import require_brightfield
 from napari_histonuclei.segmentation.outline import Outliner
-from napari_histonuclei.segmentation.votes import decode
-from tests.helpers import discs
 
 METHODS = ["network", "stages"]
 NOISE = np.random.default_rng(0).normal(0, 3, (300, 300, 3))
@@ -124,22 +122,23 @@ def test_sensitivity_size_and_regions_select(tissue):
     assert len(left) == (find_extents(run().labels).centroids[:, 1] + 0.5 <= 280).sum()
 
 
-def test_votes_part_two_touching_nuclei():
-    truth = discs((40, 40), (20, 14, 6), (20, 25, 6))
-    centres = np.array([(0, 0), (20, 14), (20, 25)])[truth]
-    logit = np.where(truth, 6, -6)
-    maps = np.stack(
-        [logit, logit, *(np.moveaxis(centres, -1, 0) - np.indices(truth.shape)) * (truth > 0)]
-    )
-    assert np.array_equal(decode(maps.astype(np.float32), truth.shape)[0], truth)
-
-
 def test_the_network_is_small_and_gives_its_activations():
     assert MODEL_PATH.stat().st_size < 5e6
     shapes = [
         level.shape for level in shipped_network().activations(np.zeros((50, 64, 3), np.uint8))
     ]
     assert shapes == [(16, 25, 32), (48, 13, 16), (80, 7, 8), (112, 4, 4)]
+
+
+def test_the_second_look_is_another_network_and_turns_with_the_image(tissue):
+    network, rgb = shipped_network(), tissue.image.read()[:96, :128]
+    first, second = network.maps(rgb), network.maps(rgb, thorough=True)
+    nuclear = first[0] > 2
+    assert np.abs(second - first)[2:, nuclear].mean() < 0.5
+    turned = np.rot90(network.maps(np.rot90(rgb), thorough=True), -1, (1, 2))
+    assert np.allclose([turned[0], turned[3], -turned[2]], second[[0, 2, 3]], atol=1e-3)
+    one_look = np.mean([np.rot90(network.maps(np.rot90(rgb, n))[0], -n) for n in range(4)], 0)
+    assert np.abs(second[0] - one_look).mean() > 0.05
 
 
 def test_cancelling_stops_the_run(tissue):

@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 
 import napari_histonuclei as hn
+from napari_histonuclei.network.runner import load_network
+from napari_histonuclei.segmentation.outline import Outliner
 
 VERSION_1 = Path(__file__).with_name("version-1")
 EXPECTED = json.loads((VERSION_1 / "expected.json").read_text())
@@ -60,3 +62,11 @@ def test_a_model(name, tmp_path):
         archive.write(VERSION_1 / "encoder.onnx", "encoder.onnx")
     project = hn.open_project(VERSION_1 / "work.histonuclei")
     assert answers(hn.open_model(path), project) == pytest.approx(EXPECTED[name], abs=0.01)
+
+
+def test_a_thorough_run_works_with_a_stored_network(tissue):
+    network = load_network((VERSION_1 / "encoder.onnx").read_bytes())
+    settings = hn.Settings(thorough=True)
+    outliner = Outliner.prepare(tissue.image, settings, network=network)
+    nuclei = outliner.assemble(map(outliner, outliner.tiles()), settings)
+    assert hn.score(tissue.nuclei, nuclei)["aji"] > 0.85

@@ -7,9 +7,10 @@ from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.labels import label_ids
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.correction.work import Edit, Work
-from napari_histonuclei.segmentation.click import outline_at
+from napari_histonuclei.segmentation.click import outline_at, piece_at
 
 SMALLEST_PIECE = 0.06  # of a nucleus: a stroke that only grazes one does not split it
+SLIVER = 0.05  # of an added nucleus: a neighbour that overlaps it by less is left as it is
 
 
 def nuclei_along(work: Work, stroke: np.ndarray) -> np.ndarray:
@@ -21,11 +22,29 @@ def nuclei_along(work: Work, stroke: np.ndarray) -> np.ndarray:
 
 
 def add(work: Work, image: Image, pixel_size_um: float, point: np.ndarray) -> Edit | None:
+    """Automatic outlines give way to the new one, since a missed nucleus is often partly in them.
+
+    One that lies mostly inside it was a fragment, and becomes part of it.
+    """
     if not Window.whole(image.shape).holds(*np.rint(point)) or len(nuclei_along(work, point[None])):
         return None
-    window, mask = outline_at(image, pixel_size_um, point, work.labels)
-    labels = work.labels[window.slices]
-    labels[mask] = work.new_ids(1)[0]
+    near, mask = outline_at(image, pixel_size_um, point)
+    ids, shared = np.unique(work.labels[near.slices][mask], return_counts=True)
+    state = work.state
+    is_automatic = [
+        label in state.confidence and label not in state.corrected and label not in state.classes
+        for label in ids.tolist()
+    ]
+    yields = np.array(is_automatic) & (shared >= SLIVER * mask.sum())
+    extents = work.labels.extents(ids[yields])
+    fragments = extents.ids[2 * shared[yields] > extents.areas]
+
+    window = Window.enclosing([near, *extents.boxes])
+    labels, new = work.labels[window.slices], np.zeros(window.shape, bool)
+    new[near.within(window).slices] = mask
+    new &= np.isin(labels, [0, *extents.ids])
+    new = piece_at(new | np.isin(labels, fragments), np.rint(point) - window.origin)
+    labels[new] = work.new_ids(1)[0]
     return Edit(window, labels)
 
 

@@ -13,7 +13,6 @@ from napari_histonuclei.network.runner import start_session
 
 CLICK_MODEL_PATH = Path(__file__).with_name("click.onnx")
 PATCH = 64
-PIXEL_UM = 0.375
 
 
 @cache
@@ -21,7 +20,7 @@ def click_session() -> onnxruntime.InferenceSession:
     return start_session(CLICK_MODEL_PATH.read_bytes())
 
 
-def click_logits(rgb: np.ndarray, taken: np.ndarray) -> np.ndarray:
-    """The logit, at half size, of the nucleus in the middle of a patch. `taken` marks the others."""
-    patch = np.dstack([rgb, taken]).transpose(2, 0, 1)[None].astype(np.float32)
+def click_logits(rgb: np.ndarray) -> np.ndarray:
+    """The logit, at half size, of the nucleus in the middle of a patch."""
+    patch = rgb.transpose(2, 0, 1)[None].astype(np.float32)
     return click_session().run(None, {"patch": patch})[0][0, 0]

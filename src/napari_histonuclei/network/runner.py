@@ -11,6 +11,7 @@ MODEL_PATH = Path(__file__).with_name("nuclei.onnx")
 STRIDE = 16  # the sides of the input must be multiples of this
 ENCODER_WIDTHS = (16, 48, 80, 112)
 ENCODER_OUTPUTS = ("encoder_2", "encoder_4", "encoder_8", "encoder_16")
+SWITCH = "look_again"  # the graph's constant that turns its second, wider U-Net on
 
 
 def start_session(model: bytes) -> onnxruntime.InferenceSession:
@@ -38,6 +39,16 @@ class Network:
         parts = onnx.utils.Extractor(onnx.load_from_string(self.model))
         return start_session(parts.extract_model(["rgb"], [*ENCODER_OUTPUTS]).SerializeToString())
 
+    @cached_property
+    def _both_looks(self) -> onnxruntime.InferenceSession:
+        import onnx
+
+        model = onnx.load_from_string(self.model)
+        for constant in model.graph.initializer:
+            if constant.name == SWITCH:  # the network that a saved model holds may have one look
+                constant.CopyFrom(onnx.numpy_helper.from_array(np.array(True), SWITCH))
+        return start_session(model.SerializeToString())
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A cluster's workers get the model's bytes, and each starts it once."""
         return load_network, (self.model,)
@@ -46,19 +57,18 @@ class Network:
         """Four maps at half size, (4, height / 2, width / 2).
 
         They are the logits of nucleus and of nuclear interior, then each pixel's offset to its
-        nucleus's centre, in rows and columns. `thorough` averages over the eight flips and turns.
+        nucleus's centre, in rows and columns. `thorough` takes the second look at each of the four
+        quarter turns, and averages them.
         """
-        total = _run(self._whole, rgb, "maps")[0]
         if not thorough:
-            return total
-        for turn in range(1, 8):
-            down, across, transposed = (1, -1)[turn & 1], (1, -1)[turn >> 1 & 1], turn & 4
-            flipped = rgb[::down, ::across]
-            maps = _run(self._whole, flipped.swapaxes(0, 1) if transposed else flipped, "maps")[0]
-            if transposed:
-                maps = maps[[0, 1, 3, 2]].swapaxes(1, 2)
-            total += maps[:, ::down, ::across] * np.array([1, 1, down, across], "f4")[:, None, None]
-        return total / 8
+            return _run(self._whole, rgb, "maps")[0]
+        total = np.zeros((), np.float32)
+        for _ in range(4):
+            total = total + _run(self._both_looks, rgb, "maps")[0]
+            rgb = np.rot90(rgb)
+            nuclear, interior, dy, dx = np.rot90(total, axes=(1, 2))
+            total = np.stack([nuclear, interior, -dx, dy])
+        return total / 4
 
     def scale(self, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The logit of nucleus at half size, and the log of the pixel size in µm at an eighth."""

@@ -14,7 +14,6 @@ CELL = 32  # working pixels; a multiple of the network's stride
 # Images from FINEST_UM to COARSEST_UM, 20x among them, are taken as they are. Finer ones are shrunk
 # to the first, and coarser ones enlarged to ENLARGED_UM.
 FINEST_UM, COARSEST_UM, ENLARGED_UM = 0.375, 0.65, 0.48
-THOROUGH_FINEST_UM = 0.3
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,8 @@ class Grid:
         return cls(max(1, round(CELL / zoom)))
 
     @classmethod
-    def for_pixel_size(cls, um: float, thorough: bool = False) -> Grid:
-        finest = THOROUGH_FINEST_UM if thorough else FINEST_UM
-        return cls.for_zoom(um / ENLARGED_UM if um > COARSEST_UM else min(1, um / finest))
+    def for_pixel_size(cls, um: float) -> Grid:
+        return cls.for_zoom(um / ENLARGED_UM if um > COARSEST_UM else min(1, um / FINEST_UM))
 
     @property
     def zoom(self) -> float:

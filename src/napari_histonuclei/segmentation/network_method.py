@@ -15,7 +15,7 @@ from napari_histonuclei.segmentation.votes import decode
 class NetworkMethod:
     network: Network
     grid: Grid
-    thorough: bool
+    thorough: bool = False
     margin: ClassVar[int] = 64
 
     def outline(self, rgb: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:

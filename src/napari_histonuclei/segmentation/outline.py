@@ -51,7 +51,7 @@ class Outliner:
             calibration.thresholds(settings.stages)
             stages = StagesMethod(calibration, settings.stages, edits or StageEdits())
             return cls(image, pixel_size, stages)
-        grid = Grid.for_pixel_size(pixel_size.um, settings.thorough)
+        grid = Grid.for_pixel_size(pixel_size.um)
         method = NetworkMethod(network or shipped_network(), grid, settings.thorough)
         return cls(image, pixel_size, method)
 

@@ -17,8 +17,8 @@ class Settings(SettingsModel):
     thorough: bool = setting(
         False,
         "Thorough",
-        "Look closer, and average over eight flips and turns. It is ten times as slow, and helps "
-        "most in crowded tissue.",
+        "Take a second look with a larger network, averaged over flips and turns. It is over ten "
+        "times as slow, and helps most in crowded tissue.",
     )
     sensitivity: float = setting(
         0.5, "Sensitivity", "Raise it to keep fainter nuclei, lower it to drop them.", ge=0, le=1

@@ -1,11 +1,17 @@
 """From the network's maps to labels: pixels vote for centres, and join the nearest winner."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
+from napari_histonuclei.segmentation.pieces import Pieces, Seams, sigmoid
+
 FAINTEST = 0.2  # the lowest probability of nucleus at which a pixel still votes
-VOTE_BLUR = 0.85  # in pixels of the maps, as are the next two
-PEAK_SPACING = 5
+VOTE_BLUR = 0.6  # in pixels of the maps, as are the next two
+PEAK_SPACING = 3
 FARTHEST_VOTE = 3.0
 FEWEST_VOTES = 0.15
 EDGE = 0.45  # an outline follows this probability,
@@ -17,59 +23,81 @@ def decode(maps: np.ndarray, shape: tuple[int, int]) -> tuple[np.ndarray, np.nda
 
     Faint candidates are kept, so that sensitivity is only a threshold on the confidence.
     """
-    logit, interior, dy, dx = maps
-    height, width = logit.shape
-    votes = cv2.merge(
-        [dx + np.arange(width, dtype="f4"), dy + np.arange(height, dtype="f4")[:, None]]
-    )
-    # The offset where a vote lands corrects it, which draws a large nucleus's votes together.
-    votes += cv2.remap(
-        cv2.merge([dx, dy]), votes, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-    )
-    voters = np.flatnonzero(logit > _logit(FAINTEST))
-    probability, inner = _sigmoid(logit.take(voters)), _sigmoid(interior.take(voters))
-    ballots = votes.reshape(-1, 2)[voters].clip(0, [width - 1, height - 1])
-    territory = _territories(_tally(ballots, inner + 0.1 * probability, logit.shape))
-
-    owners = _look_up(territory, votes).take(voters).astype(np.intp)
-    count = int(territory.max()) + 1
-    highest = np.full(count, FAINTEST, np.float32)
-    np.maximum.at(highest, owners, probability)
-    edges = _logit(np.clip(FAINT_EDGE * highest, FAINTEST, EDGE))
-    margin = logit - _logit(EDGE)
-    margin.ravel()[voters] = logit.take(voters) - edges[owners]
-    inside = (margin.take(voters) > 0) & (owners > 0)
-    areas = np.bincount(owners[inside], minlength=count)
-    confidence = np.bincount(owners[inside], probability[inside], count) / np.maximum(areas, 1)
-
-    # Enlarging the votes and the margin, not the labels, gives smooth outlines.
-    size = shape[::-1]
-    labels = _look_up(territory, cv2.resize(votes, size, interpolation=cv2.INTER_LINEAR))
-    labels *= cv2.resize(margin, size, interpolation=cv2.INTER_CUBIC) > 0
-    return labels.astype(np.uint32), confidence
+    election = Election.hold(maps)
+    pieces = election.pieces
+    wholes = Seams.of(pieces, election.owners, maps).wholes(len(pieces.areas))
+    return election.labels(shape, wholes), pieces.joined(wholes).confidence()
 
 
-def _tally(ballots: np.ndarray, weights: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+@dataclass(frozen=True, eq=False)
+class Election:
+    """Every peak of votes wins a piece, which is a nucleus or a part of one."""
+
+    votes: np.ndarray  # the (x, y) that each pixel votes for
+    territory: np.ndarray  # the piece that a vote for each place goes to
+    margin: np.ndarray  # positive inside the outlines
+    owners: np.ndarray  # each pixel's piece
+    pieces: Pieces
+
+    @classmethod
+    def hold(
+        cls, maps: np.ndarray, blur: float = VOTE_BLUR, spacing: int = PEAK_SPACING
+    ) -> Election:
+        logit, interior, dy, dx = maps
+        height, width = logit.shape
+        votes = cv2.merge(
+            [dx + np.arange(width, dtype="f4"), dy + np.arange(height, dtype="f4")[:, None]]
+        )
+        # The offset where a vote lands corrects it, which draws a large nucleus's votes together.
+        votes += cv2.remap(
+            cv2.merge([dx, dy]), votes, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+        )
+        voters = np.flatnonzero(logit > _logit(FAINTEST))
+        probability, inner = sigmoid(logit.take(voters)), sigmoid(interior.take(voters))
+        ballots = votes.reshape(-1, 2)[voters].clip(0, [width - 1, height - 1])
+        territory = _territories(
+            _tally(ballots, inner + 0.1 * probability, logit.shape, blur), spacing
+        )
+
+        owners, count = _look_up(territory, votes), int(territory.max()) + 1
+        chosen = owners.take(voters)
+        highest = np.full(count, FAINTEST, np.float32)
+        np.maximum.at(highest, chosen, probability)
+        edges = _logit(np.clip(FAINT_EDGE * highest, FAINTEST, EDGE))
+        margin = logit - _logit(EDGE)
+        margin.ravel()[voters] = logit.take(voters) - edges[chosen]
+        owners *= margin > 0
+        return cls(votes, territory, margin, owners, Pieces.of(owners, maps, votes, count))
+
+    def labels(self, shape: tuple[int, int], ids: np.ndarray) -> np.ndarray:
+        """With each piece under its own one of `ids`."""
+        # Enlarging the votes and the margin, not the labels, gives smooth outlines.
+        size = shape[::-1]
+        votes = cv2.resize(self.votes, size, interpolation=cv2.INTER_LINEAR)
+        labels = _look_up(ids.astype(np.int32)[self.territory], votes)
+        labels *= cv2.resize(self.margin, size, interpolation=cv2.INTER_CUBIC) > 0
+        return labels.view(np.uint32)
+
+
+def _tally(
+    ballots: np.ndarray, weights: np.ndarray, shape: tuple[int, int], blur: float
+) -> np.ndarray:
     """The smoothed density of votes."""
     columns, rows = np.rint(ballots).astype(np.intp).T
     density = np.bincount(rows * shape[1] + columns, weights, shape[0] * shape[1])
-    return cv2.GaussianBlur(density.reshape(shape).astype(np.float32), (0, 0), VOTE_BLUR)
+    return cv2.GaussianBlur(density.reshape(shape).astype(np.float32), (0, 0), blur)
 
 
-def _territories(density: np.ndarray) -> np.ndarray:
+def _territories(density: np.ndarray, spacing: int) -> np.ndarray:
     """For each place, the id of the nearest peak of votes, or 0 if there is none near."""
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (PEAK_SPACING, PEAK_SPACING))
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (spacing, spacing))
     peaks = (density > FEWEST_VOTES) & (density == cv2.dilate(density, disc))
     distance, nearest = cv2.distanceTransformWithLabels((~peaks).view(np.uint8), cv2.DIST_L2, 5)
-    return np.where(distance <= FARTHEST_VOTE, nearest, 0).astype(np.float32)
+    return np.where(distance <= FARTHEST_VOTE, nearest, 0)
 
 
 def _look_up(territory: np.ndarray, votes: np.ndarray) -> np.ndarray:
     return cv2.remap(territory, votes, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
-
-
-def _sigmoid(logit: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logit / 2)
 
 
 def _logit(probability: np.ndarray | float) -> np.ndarray:

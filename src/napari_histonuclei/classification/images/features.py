@@ -19,6 +19,7 @@ from napari_histonuclei.segmentation.network_method import NetworkMethod
 from napari_histonuclei.segmentation.outline import Outliner
 from napari_histonuclei.segmentation.settings import Settings
 from napari_histonuclei.segmentation.stages.stains import StainSettings, fit_stains, separate_stains
+from napari_histonuclei.segmentation.votes import Election
 from napari_histonuclei.stains.separation import to_grey
 
 PAPER_PER_NUCLEUS = 26  # the table's first measurements are the paper's
@@ -32,14 +33,22 @@ PAPER_PER_IMAGE = (
 PAPER_COLUMNS = PAPER_PER_NUCLEUS + len(PAPER_PER_IMAGE)
 # In the default recipe, by the first word of a feature's name. Chosen on held-out patients.
 WEIGHTS = {"mean": 1.0, "image": 1.0, "spread": 0.2, "network": 0.1}
-# Saved models learned from the nuclei of 0.65 confidence and up, which this sensitivity keeps.
-SELECTION = Settings(sensitivity=0.375)
+SELECTION = Settings(sensitivity=0.375)  # a mean probability of 0.65 and up
+
+
+class PlainOutlining(NetworkMethod):
+    """Saved models learned from these nuclei, so they stay as they are when outlining improves."""
+
+    def outline(self, rgb: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        election = Election.hold(self.network.maps(rgb), blur=0.85, spacing=5)
+        confidence = election.pieces.traits()["nuclear"]
+        return election.labels(window.shape, np.arange(len(confidence))), confidence
 
 
 def image_features(rgb: np.ndarray, scale_um: float, recipe: str, network: Network) -> Arrays:
     """`values` with their `names`; for the paper's recipe, also the SIFT `descriptors`."""
     image = as_image(rgb, scale_um)
-    method = NetworkMethod(network, Grid.for_pixel_size(scale_um), thorough=False)
+    method = PlainOutlining(network, Grid.for_pixel_size(scale_um))
     outliner = Outliner(image, PixelSize(scale_um, "user"), method)
     nuclei = outliner.assemble(map(outliner, outliner.tiles()), SELECTION)
     columns = measure_all(image, nuclei.labels)[1]
