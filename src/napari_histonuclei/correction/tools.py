@@ -35,14 +35,14 @@ def add(work: Work, image: Image, pixel_size_um: float, point: np.ndarray) -> Ed
         label in state.confidence and label not in state.corrected and label not in state.classes
         for label in ids.tolist()
     ]
-    yields = np.array(is_automatic) & (shared >= SLIVER * mask.sum())
-    extents = work.labels.extents(ids[yields])
-    fragments = extents.ids[2 * shared[yields] > extents.areas]
+    met, shared = work.labels.extents(ids[is_automatic]), shared[is_automatic]
+    fragments = met.ids[2 * shared > met.areas]
+    yielding = met.ids[shared >= SLIVER * mask.sum()]
 
-    window = Window.enclosing([near, *extents.boxes])
+    window = Window.enclosing([near, *met.boxes])
     labels, new = work.labels[window.slices], np.zeros(window.shape, bool)
     new[near.within(window).slices] = mask
-    new &= np.isin(labels, [0, *extents.ids])
+    new &= np.isin(labels, [0, *yielding])
     new = piece_at(new | np.isin(labels, fragments), np.rint(point) - window.origin)
     labels[new] = work.new_ids(1)[0]
     return Edit(window, labels)
