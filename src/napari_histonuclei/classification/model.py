@@ -35,7 +35,7 @@ class Description(SettingsModel):
     field_of_view_um: float | None = Field(
         default=None, gt=0
     )  # of an image model's training images
-    columns: tuple[str, ...] = ()  # the measurements or filters that it reads, in order
+    columns: tuple[str, ...] = ()  # the measurements, filters or maps that it reads, in order
     class_values: tuple[int, ...] = ()  # what a pixel model writes for each class
     paper_preprocessing: bool = False
     score: dict[str, Any] | None = None

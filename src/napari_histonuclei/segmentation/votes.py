@@ -43,21 +43,11 @@ class Election:
     def hold(
         cls, maps: np.ndarray, blur: float = VOTE_BLUR, spacing: int = PEAK_SPACING
     ) -> Election:
-        logit, interior, dy, dx = maps
-        height, width = logit.shape
-        votes = cv2.merge(
-            [dx + np.arange(width, dtype="f4"), dy + np.arange(height, dtype="f4")[:, None]]
-        )
-        # The offset where a vote lands corrects it, which draws a large nucleus's votes together.
-        votes += cv2.remap(
-            cv2.merge([dx, dy]), votes, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-        )
+        (logit, interior), votes = maps[:2], cast_votes(maps)
         voters = np.flatnonzero(logit > _logit(FAINTEST))
         probability, inner = sigmoid(logit.take(voters)), sigmoid(interior.take(voters))
-        ballots = votes.reshape(-1, 2)[voters].clip(0, [width - 1, height - 1])
-        territory = _territories(
-            _tally(ballots, inner + 0.1 * probability, logit.shape, blur), spacing
-        )
+        density = tally(votes.reshape(-1, 2)[voters], inner + 0.1 * probability, logit.shape)
+        territory = _territories(cv2.GaussianBlur(density, (0, 0), blur), spacing)
 
         owners, count = _look_up(territory, votes), int(territory.max()) + 1
         chosen = owners.take(voters)
@@ -79,13 +69,24 @@ class Election:
         return labels.view(np.uint32)
 
 
-def _tally(
-    ballots: np.ndarray, weights: np.ndarray, shape: tuple[int, int], blur: float
-) -> np.ndarray:
-    """The smoothed density of votes."""
-    columns, rows = np.rint(ballots).astype(np.intp).T
-    density = np.bincount(rows * shape[1] + columns, weights, shape[0] * shape[1])
-    return cv2.GaussianBlur(density.reshape(shape).astype(np.float32), (0, 0), blur)
+def cast_votes(maps: np.ndarray) -> np.ndarray:
+    """The (x, y) that each pixel takes for the centre of its nucleus."""
+    dy, dx = maps[2:]
+    rows, columns = (np.arange(length, dtype=np.float32) for length in dy.shape)
+    votes = cv2.merge([dx + columns, dy + rows[:, None]])
+    # The offset where a vote lands corrects it, which draws a large nucleus's votes together.
+    votes += cv2.remap(
+        cv2.merge([dx, dy]), votes, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
+    return votes
+
+
+def tally(ballots: np.ndarray, weights: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The weight of the votes for each place."""
+    height, width = shape
+    columns, rows = np.rint(ballots.clip(0, [width - 1, height - 1])).astype(np.intp).T
+    density = np.bincount(rows * width + columns, weights, height * width)
+    return density.reshape(shape).astype(np.float32)
 
 
 def _territories(density: np.ndarray, spacing: int) -> np.ndarray:

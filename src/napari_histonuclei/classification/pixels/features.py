@@ -9,6 +9,7 @@ import numpy as np
 from napari_histonuclei.classification.activations import Maps, encode
 from napari_histonuclei.classification.model import Model
 from napari_histonuclei.classification.pixels.filter_bank import MARGIN, apply_filters, filter_names
+from napari_histonuclei.classification.pixels.nucleus_maps import NUCLEUS_MAPS, nucleus_maps
 from napari_histonuclei.classification.settings import PixelTraining
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.window import Window
@@ -22,9 +23,10 @@ SIGMAS = (0.5, 1, 2, 4, 8, 16)  # of the filters, in pixels of the image shrunk 
 
 @dataclass(frozen=True)
 class EncoderFeatures:
-    """The default recipe: activations of the image at four sizes, and multiscale filters."""
+    """The default recipe: activations at four sizes, multiscale filters, and maps of nuclei."""
 
     network: Network
+    nucleus_maps: tuple[str, ...] = NUCLEUS_MAPS  # a saved model may read none
     step: ClassVar[int] = 8
     tile: ClassVar[int] = 1536
 
@@ -36,9 +38,16 @@ class EncoderFeatures:
             names += [f"network at 1/{shrink} size"] * (eighth + sixteenth)
             if shrink <= 2:
                 names += [f"network at 1/{shrink} size, smoothed"] * (quarter + eighth)
+            if shrink == 2:
+                names += self.nucleus_maps
             if shrink == 4:
                 names += [f"filters at {4 * sigma:g} px" for sigma in SIGMAS for _ in range(8)]
         return names
+
+    @property
+    def emphasis(self) -> np.ndarray:
+        """The few maps of nuclei would be drowned by a thousand activations."""
+        return np.where(np.isin(self.names, NUCLEUS_MAPS), 10, 1)
 
     def compute(self, image: Image, window: Window) -> np.ndarray:
         """(rows, columns, features), a cell for each `step` pixels of an aligned window."""
@@ -55,6 +64,8 @@ class EncoderFeatures:
             views = [levels[8].blurred(1), levels[16].blurred(0.6)]
             if shrink <= 2:
                 views += [levels[n].coarsened(STRIDE * shrink).blurred(2) for n in (4, 8)]
+            if shrink == 2 and self.nucleus_maps:
+                views.append(nucleus_maps(self.network.maps(rgb), 2 * shrink))
             if shrink == 4:
                 views.append(Maps(_multiscale_filters(rgb), shrink))
             for view in views:
@@ -113,7 +124,7 @@ def features_for(settings: PixelTraining) -> PixelFeatures:
 
 def features_of(model: Model) -> PixelFeatures:
     return (
-        EncoderFeatures(model.network)
+        EncoderFeatures(model.network, model.about.columns)
         if model.about.recipe == "default"
         else FilterFeatures(model.about.columns)
     )

@@ -48,12 +48,20 @@ def classifier_of(settings: PixelTraining) -> str:
 
 
 def fit_plainly(
-    features: np.ndarray, y: np.ndarray, kind: str, seed: int, columns: Any = slice(None)
+    features: np.ndarray,
+    y: np.ndarray,
+    kind: str,
+    seed: int,
+    columns: Any = slice(None),
+    emphasis: np.ndarray | int = 1,
 ) -> Fitted:
-    """Standardise and learn. The rows' mix of classes is taken as it comes."""
+    """Standardise and learn. The rows' mix of classes is taken as it comes.
+
+    `emphasis` spares some features the linear model's penalty.
+    """
     scaler = StandardScaler().fit(features[:, columns])
     # A channel that is silent under a few strokes must not be blown up when it fires elsewhere.
-    scaler.scale_ = np.maximum(scaler.scale_, 0.02)
+    scaler.scale_ = np.maximum(scaler.scale_, 0.02) / (emphasis if kind == "linear" else 1)
     options = OPTIONS[kind] | ({"C": LINEAR_C / len(y)} if kind == "linear" else {})
     learner = Learner(kind, options, 0, seed).fit(scaler.transform(features[:, columns]), y)
     return Fitted(export_pipeline(make_pipeline(scaler, learner)), columns)

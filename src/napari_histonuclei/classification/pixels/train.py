@@ -16,6 +16,7 @@ from napari_histonuclei.classification.evaluation import (
 )
 from napari_histonuclei.classification.model import Description, Model, Trained, score_of, unscored
 from napari_histonuclei.classification.pixels.features import (
+    EncoderFeatures,
     PixelFeatures,
     features_for,
 )
@@ -27,6 +28,7 @@ from napari_histonuclei.classification.pixels.fitting import (
     fit_plainly,
 )
 from napari_histonuclei.classification.pixels.likeness import SIDE, likeness
+from napari_histonuclei.classification.pixels.nucleus_maps import NUCLEUS_MAPS
 from napari_histonuclei.classification.pixels.predict import classify_pixels
 from napari_histonuclei.classification.pixels.samples import (
     LabelledImage,
@@ -43,7 +45,8 @@ from napari_histonuclei.core.window import Window
 from napari_histonuclei.network.runner import shipped_network
 
 GAP = 32  # pixels between training and held-out ones in one image
-PRIOR = 0.35  # how far a mask's class shares count: 0 favours rare classes, and 1 misses them
+# How far a mask's class shares count: 0 favours rare classes, and 1 misses them.
+PRIORS = {"default": 0.5, "ga-pca-dt": 0.35}
 ROWS, LIVE_ROWS = 10_000, 900
 TREES = ("tree", "forest", "extra-trees")
 
@@ -81,8 +84,9 @@ class Training:
         settings, rows, wanted = self.settings, self.choose(rows), classifier_of(self.settings)
         features, y = self.samples.features[rows], self.samples.y[rows]
         kinds = list(dict.fromkeys([wanted, *(TREES if compare else ())]))
-        if settings.recipe == "default":
-            return {kind: fit_plainly(features, y, kind, settings.seed) for kind in kinds}
+        if isinstance(self.features, EncoderFeatures):
+            emphasis = self.features.emphasis
+            return {k: fit_plainly(features, y, k, settings.seed, emphasis=emphasis) for k in kinds}
         names = list(self.features.names)
         selected = fit_ga_pca(
             features, y, self.split.groups[rows], names, settings, kinds, progress, on_search
@@ -111,7 +115,7 @@ class Training:
             classifier=classifier_of(self.settings),
             classes=list(self.classes),
             class_values=tuple(self.classes.values()),
-            columns=()
+            columns=NUCLEUS_MAPS
             if is_default
             else tuple(np.array(self.features.names)[fitted.columns].tolist()),
             **about,
@@ -136,7 +140,8 @@ def prepare_training(
     features, amounts = features_for(settings), () if scored else (0, LIVE_ROWS)
     samples = draw_samples(examples, areas, features, settings.seed, progress, *amounts)
     # How much the user painted of each class says nothing of how common it is.
-    shares = areas[areas > 0] ** (PRIOR if all(example.is_dense for example in examples) else 0)
+    prior = PRIORS[settings.recipe] if all(example.is_dense for example in examples) else 0
+    shares = areas[areas > 0] ** prior
     firsts, patients = group_images(samples.identities, [Path(e.title).name for e in examples])
     patients = patients[samples.images]
     split = Split([], patients, "not asked for.")
