@@ -145,6 +145,19 @@ def test_only_the_changed_stage_and_later_ones_run_again(run):
     assert run.seeds(changed) is seeds
 
 
+@pytest.mark.parametrize("stage", ["seeds", "boundaries"])
+def test_what_is_remembered_never_hides_a_change_of_setting(stage, run, tissue):
+    settings, edits = StageSettings(), StageEdits()
+    run.boundaries(settings, edits)
+    for name, value in getattr(settings, stage):
+        if isinstance(value, float):
+            own = getattr(settings, stage).changed(**{name: 1.1 * value})
+            settings = settings.changed(**{stage: own})
+            fresh = StageRun(Calibration(tissue.image, 0.25), run.rgb, run.window)
+            expected = fresh.boundaries(settings, edits).labels
+            assert np.array_equal(run.boundaries(settings, edits).labels, expected), name
+
+
 def test_later_stages_follow_edits_of_seeds_and_regions(run, tissue):
     settings, zoom = StageSettings(), run.calibration.grid.zoom
     points, regions = run.seeds(settings).points, run.regions(settings, StageEdits())

@@ -134,7 +134,7 @@ def trace_boundaries(
 
 def _region_ellipses(regions: np.ndarray, slack: float) -> tuple[np.ndarray, ...]:
     """Each region's id, its centroid as (x, y), and its ellipse grown by `slack`."""
-    y, x = np.nonzero(regions)
+    y, x = np.divmod(np.flatnonzero(regions > 0), regions.shape[1])
     owner = regions[y, x]
     areas = np.bincount(owner)
     ids = np.flatnonzero(areas)

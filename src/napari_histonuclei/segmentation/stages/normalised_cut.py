@@ -20,10 +20,10 @@ class Graph:
 
     def subgraph(self, nodes: np.ndarray, edges: np.ndarray) -> "Graph":
         """Keep the masked nodes, and those of the masked edges that start at one."""
-        edges = edges & nodes[self.first]
-        index = np.cumsum(nodes) - 1
+        edges, index = np.flatnonzero(edges & nodes[self.first]), np.cumsum(nodes) - 1
+        nodes = np.flatnonzero(nodes)
         ends = index[self.first[edges]], index[self.second[edges]]
-        at_nodes = self.positions[nodes], self.seeds[nodes], self.pinned[nodes]
+        at_nodes = self.positions.take(nodes, 0), self.seeds[nodes], self.pinned[nodes]
         return Graph(*ends, self.weights[edges], *at_nodes)
 
     def degrees(self) -> np.ndarray:
@@ -51,7 +51,7 @@ def cut_recursively(graph: Graph, costliest: float) -> np.ndarray:
         if not shared.any():
             break
         graph, nodes = graph.subgraph(shared, np.ones(len(graph.first), bool)), nodes[shared]
-        parts = np.unique(parts[shared], return_inverse=True)[1]
+        parts = np.cumsum(np.bincount(parts[shared]) > 0)[parts[shared]] - 1
         side, cost = _cheapest_cuts(graph, parts, _fiedler_vectors(graph, parts))
         is_cut = ((cost < costliest) | (np.bincount(parts, graph.pinned) > 0))[parts]
         graph, nodes = (
@@ -95,7 +95,8 @@ def _cheapest_cuts(
     Returns each node's side of its part's cheapest cut, and each part's cost.
     """
     order = np.lexsort((values, parts))
-    rank = np.argsort(order)
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order))
     part = parts[order]
     starts = np.searchsorted(part, np.arange(part[-1] + 1))
 
@@ -104,11 +105,13 @@ def _cheapest_cuts(
         before = running - (running - amounts[order])[starts][part]
         return before, np.bincount(parts, amounts)[part] - before
 
-    low, high = np.sort([rank[graph.first], rank[graph.second]], axis=0)
+    ends = rank[graph.first], rank[graph.second]
+    low, high = np.minimum(*ends), np.maximum(*ends)
     cut = np.cumsum(
         np.bincount(low, graph.weights, len(part)) - np.bincount(high, graph.weights, len(part))
     )
     cost = sum(cut / np.maximum(volume, 1e-9) for volume in on_both_sides(graph.degrees()))
     cost = np.where(np.minimum(*on_both_sides(graph.seeds)) > 0, cost, np.inf)
-    best = np.lexsort((cost, part))[starts]
+    cheapest = np.flatnonzero(cost == np.minimum.reduceat(cost, starts)[part])
+    best = cheapest[np.searchsorted(cheapest, starts)]
     return rank > best[parts], cost[best]

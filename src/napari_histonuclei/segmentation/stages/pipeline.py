@@ -70,7 +70,7 @@ class Calibration:
             stains = separate_stains(self._mosaic, self.stains(settings), settings.stains)
             return otsu_thresholds(seed_maps(stains.preprocessed, settings.seeds, self.pixel_um))
 
-        return self._latest.get("thresholds", (settings.stains, settings.seeds), compute)
+        return self._latest.get("thresholds", (settings.stains, settings.seeds.of_maps), compute)
 
 
 class StageRun:
@@ -91,7 +91,8 @@ class StageRun:
         stains, pixel_um = self.stains(settings), self.calibration.pixel_um
 
         def compute() -> Seeds:
-            maps = seed_maps(stains.preprocessed, settings.seeds, pixel_um)
+            make_maps = partial(seed_maps, stains.preprocessed, settings.seeds, pixel_um)
+            maps = self._latest.get("maps", (stains, settings.seeds.of_maps), make_maps)
             return find_seeds(maps, self.calibration.thresholds(settings), settings.seeds, pixel_um)
 
         return self._latest.get("seeds", (stains, settings.seeds), compute)
@@ -120,7 +121,8 @@ class StageRun:
                 settings.boundaries,
                 self.calibration.pixel_um,
             )
-            corf_inputs = seeds, own.corf_sigma_um, own.corf_radius_um, own.corf_threshold
+            of_darkness = settings.stains, settings.seeds.black, settings.seeds.knee
+            corf_inputs = of_darkness, own.corf_sigma_um, own.corf_radius_um, own.corf_threshold
             with ThreadPoolExecutor(1) as beside:  # the edges do not wait for the regions
                 edges = beside.submit(
                     self._latest.get,

@@ -57,7 +57,7 @@ def cut_regions(
 
 def _superpixels(mask: np.ndarray) -> np.ndarray:
     """Number the mask's share of each small square from 0, and mark the background -1."""
-    rows, columns = np.nonzero(mask)
+    rows, columns = np.divmod(np.flatnonzero(mask.view(bool)), mask.shape[1])
     squares = rows // SUPERPIXEL * mask.shape[1] + columns // SUPERPIXEL
     used = np.zeros(squares.max() + 1, bool)
     used[squares] = True
@@ -70,16 +70,22 @@ def _link_superpixels(
     nodes: np.ndarray, darkness: np.ndarray, seeds: np.ndarray, pinned: np.ndarray, contrast: float
 ) -> Graph:
     """Eq. 4 with the image put in: neighbours link by exp(-ΔI²/σ²), and less where it is pale."""
-    edges = []
-    for here, there in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
-        linked = (nodes[here] != nodes[there]) & (nodes[here] >= 0) & (nodes[there] >= 0)
-        a, b = darkness[here][linked], darkness[there][linked]
+    places = np.flatnonzero(nodes >= 0)
+    rows, columns = np.divmod(places, nodes.shape[1])
+    here, edges = nodes.take(places), []
+    for step, has_next in (
+        (nodes.shape[1], rows + 1 < len(nodes)),
+        (1, columns + 1 < nodes.shape[1]),
+    ):
+        there = nodes.take(places + step, mode="clip")
+        linked = np.flatnonzero(has_next & (there != here) & (there >= 0))
+        a, b = darkness.take(places[linked]), darkness.take(places[linked] + step)
         weights = np.exp(-(((a - b) / contrast) ** 2)) * (a * b) + 1e-4
-        edges.append((nodes[here][linked], nodes[there][linked], weights))
+        edges.append((here[linked], there[linked], weights))
     first, second, weights = map(np.concatenate, zip(*edges, strict=True))
-    count = nodes.max() + 1
+    count = here.max() + 1
     positions = np.zeros((count, 2))
-    positions[nodes[nodes >= 0]] = np.argwhere(nodes >= 0)
+    positions[here, 0], positions[here, 1] = rows, columns
     holders = nodes[tuple(seeds.T)]
     at_nodes = np.bincount(holders, minlength=count), np.bincount(holders, pinned, count)
     return Graph(first, second, weights.astype(float), positions, *at_nodes)

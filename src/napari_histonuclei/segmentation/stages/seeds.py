@@ -72,6 +72,11 @@ class SeedSettings(SettingsModel):
             raise ValueError("one of 'use_grey', 'use_dog' and 'use_hlog' must be on")
         return self
 
+    @property
+    def of_maps(self) -> tuple[float, ...]:
+        """The settings that the three maps depend on."""
+        return self.black, self.knee, self.smoothing_um, self.background_um, self.blob_um
+
 
 class SeedMaps(NamedTuple):
     """Three views in which nuclei are bright. `darkness` is 1 less the enhanced grey."""
@@ -156,7 +161,7 @@ def _place_seeds(
 ) -> np.ndarray:
     """A patch gets its highest point; one wider than the largest radius gets each of its peaks."""
     count, patches, _, centres = cv2.connectedComponentsWithStats(eroded.view(np.uint8))
-    rows, columns = np.nonzero(eroded)
+    rows, columns = np.divmod(np.flatnonzero(eroded), eroded.shape[1])
     patch, heights = patches[rows, columns], height[rows, columns]
     reach, highest = np.zeros(count), np.zeros(count, np.float32)
     top = np.zeros(count, np.intp)
