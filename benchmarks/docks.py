@@ -161,7 +161,8 @@ def small_image(bench):
     classify = bench.front("Classify")
     classify.setCurrentWidget(tab := classify.pixels)
     for name in ("a", "b"):
-        tab.classes.added.emit(name)
+        tab.classes.add(session, name)
+    tab.classes.refresh()
     bench.report(f"{title}: prepare to paint", tab.paint)
     strokes = [
         Edit(Window(90 * n, 100, 90 * n + 10, 300), np.full((10, 200), 1 + n % 2, np.uint32))

@@ -103,7 +103,7 @@ def take_screenshots(slide):
     session = workspace.open_image(tissue.image)
     classify.setCurrentWidget(classify.pixels)
     for name in TISSUE_NAMES.values():
-        classify.pixels.classes.added.emit(name)
+        classify.pixels.classes.add(session, name)
     classify.pixels.paint()
     for top in (150, 420, 800):
         stroke = Window(top, 60, top + 10, 760)

@@ -39,20 +39,52 @@ def test_a_class_of_nuclei_is_renamed(outlined):
     tab.classes.pick("tumor")
     for name in ("Immune", "tumour"):  # the first is taken
         tab.classes.new_name.setText(name)
-        tab.classes.rename_button.click()
-        outlined.settle()
+        outlined.press(tab, "Rename")
     assert tab.classes.names == ["tumour", "immune"]
     assert [label for label in ids if state.classes.get(label) == "tumour"] == ids[::9]
     assert set(state.predicted.values()) == {"tumour", "immune"}
+
+
+def test_a_class_of_nuclei_is_removed_and_undo_brings_it_back(outlined):
+    tab, state = outlined.dock("Classify").nuclei, outlined.session.work.state
+    teach(outlined)
+    taught = dict(state.classes)
+    tab.classes.pick("tumor")
+    outlined.press(tab, "Remove")
+    assert tab.classes.names == list(set(state.all_classes.values())) == ["immune"]
+    outlined.key("Z", control=True)
+    assert (state.classes, sorted(tab.classes.names)) == (taught, ["immune", "tumor"])
+
+
+def test_a_painted_class_is_removed_and_undo_brings_it_back(window, tissue):
+    session, tab = window.workspace.open_image(tissue.image), window.dock("Classify").pixels
+    for name, row in (("top", 100), ("middle", 250), ("low", 400)):
+        window.type(tab.classes.new_name, name)
+        window.drag(session.base, (row, 50), (row, 500))
+
+    def saved():
+        project = session.to_project()
+        numbers = project.scribbles[:, :][[100, 250, 400], 200].tolist()
+        return [[None, *project.scribble_classes][number] for number in numbers]
+
+    tab.classes.pick("middle")
+    window.press(tab, "Remove")
+    assert tab.classes.names == tab.model.about.classes == ["top", "low"]
+    assert (saved(), session.to_project().scribble_classes) == (
+        ["top", None, "low"],
+        ["top", "low"],
+    )
+    window.key("Z", control=True)
+    assert tab.classes.names == tab.model.about.classes == saved() == ["top", "middle", "low"]
 
 
 def test_nuclei_that_a_click_left_unclassified_are_owned_up_to(outlined, monkeypatch):
     monkeypatch.setattr("napari_histonuclei.jobs.teach_nuclei.LIVE_NUCLEI", 20)
     tab = outlined.dock("Classify").nuclei
     left = len(teach(outlined)) - len(outlined.session.work.state.all_classes)
-    assert tab.unclassified.text().startswith(f"No class yet: {left}.")
+    assert tab.classes.unclassified.text().startswith(f"No class yet: {left}.")
     outlined.press(tab, "Apply")
-    assert tab.unclassified.isHidden()
+    assert tab.classes.unclassified.isHidden()
 
 
 def test_a_tool_is_put_down_when_its_dock_goes_behind(outlined):
@@ -98,8 +130,7 @@ def test_a_folder_of_masks_can_be_forgotten_and_a_batch_takes_the_latest_model(
     assert "values 0, 255 were learned as classes apart" in tab.message.text()
     outlined.press(tab, "Forget")
     tab.classes.new_name.setText("bottom")
-    tab.classes.rename_button.click()
-    outlined.settle()
+    outlined.press(tab, "Rename")
     assert sorted(tab.model.about.classes) == ["bottom", "upper"]
     odds = {layer.name for layer in outlined.viewer.layers if "probability" in layer.name}
     assert odds == {"probability of bottom", "probability of upper"}

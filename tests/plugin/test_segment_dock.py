@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 import tifffile
+from napari.layers import Labels
 from qtpy.QtCore import Qt
 
 import napari_histonuclei as hn
 from napari_histonuclei.network.runner import Network
+from napari_histonuclei.plugin.quick_contours import quicken_contours
 
 
 def test_open_run_and_adjust(window, image_file, monkeypatch):
@@ -156,7 +158,18 @@ def test_nuclei_are_filled_from_afar_unless_they_are_coloured(outlined):
         outlined.settle()
         return layer.contour
 
-    layer.contour = 2
-    assert [contour_at(zoom) for zoom in (0.2, 1, 0.2)] == [0, 2, 0]
+    assert [contour_at(zoom) for zoom in (0.2, 0.6, 1.5)] == [0, 2, 1]
+    layer.contour = 3
+    assert [contour_at(zoom) for zoom in (0.6, 0.2, 1.5, 0.2)] == [3, 0, 3, 0]
     outlined.session.work.classify([5], "tumour")
-    assert contour_at(0.2) == 2
+    assert contour_at(0.2) == 3
+
+
+@pytest.mark.parametrize("part", [np.s_[0:480, 0:560], np.s_[40:95, 500:560]])
+def test_quick_outlines_are_naparis_own(part, tissue):
+    ours, theirs = Labels(tissue.nuclei.labels), Labels(tissue.nuclei.labels)
+    quicken_contours(ours)
+    ours.contour = theirs.contour = 1
+    drawn = [layer._raw_to_displayed(layer.data, part) for layer in (ours, theirs)]
+    assert np.array_equal(*drawn)
+    assert 0 < np.count_nonzero(drawn[0]) < np.count_nonzero(ours.data[part])

@@ -18,6 +18,7 @@ def test_each_stage_shows_its_layers_and_none_pile_up(window, tissue, monkeypatc
         dock.sections.setCurrentIndex(number)
         window.settle()
     assert visible(window.viewer) == {"chromatin"}
+    assert layers.selection.active is layers["chromatin"]
     known, nuclei = list(layers), layers["stage nuclei"].data.copy()
     assert len(known) == 14
     assert layers["DoG"].data_to_world((0, 0)) == pytest.approx(

@@ -8,6 +8,7 @@ from napari.layers import Layer
 from qtpy.QtCore import QObject
 
 from napari_histonuclei.plugin.layers import DERIVED, place, placement, remove_layers
+from napari_histonuclei.plugin.quick_contours import quicken_contours
 
 TRANSFORM_EVENTS = ("scale", "translate", "rotate", "shear", "affine", "units")
 
@@ -35,6 +36,7 @@ class DerivedLayers(QObject):
         return shown.layer if shown and shown.layer in self._viewer.layers else None
 
     def adopt(self, role: str, layer: Layer) -> None:
+        quicken_contours(layer)
         self._shown[role] = _Shown(layer, (0, 0), 1)
 
     def show(
@@ -56,6 +58,7 @@ class DerivedLayers(QObject):
                 options = {"name": role, "metadata": {} if is_input else {DERIVED: True}} | options
                 layer = Layer.create(data, options | where, kind)
                 if contour:
+                    quicken_contours(layer)
                     layer.contour = contour
                 self._shown[role] = _Shown(layer, origin, step)
                 self._viewer.layers.insert(self._position_for(kind), layer)

@@ -14,6 +14,7 @@ from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.nuclei import Nuclei
 from napari_histonuclei.core.pixel_size import PixelSize
+from napari_histonuclei.correction.scribbles import Scribbles
 from napari_histonuclei.correction.work import Change, State, Work
 from napari_histonuclei.measurement.live_table import LiveTable
 from napari_histonuclei.measurement.table import to_table
@@ -21,10 +22,10 @@ from napari_histonuclei.network.runner import shipped_network
 from napari_histonuclei.plugin.autosaver import Autosaver
 from napari_histonuclei.plugin.colouring import Colouring, class_colormap, outline_colormap
 from napari_histonuclei.plugin.derived import DerivedLayers
-from napari_histonuclei.plugin.far_fill import FarFill
 from napari_histonuclei.plugin.labels_view import LabelsView
 from napari_histonuclei.plugin.layers import SOURCE, image_of, look_at, physical_scale, place
 from napari_histonuclei.plugin.measuring import Measuring
+from napari_histonuclei.plugin.outline_width import OutlineWidth
 from napari_histonuclei.plugin.outlining import Outlining
 from napari_histonuclei.plugin.regions_layer import RegionsLayer
 from napari_histonuclei.plugin.stage_preview import StagePreview
@@ -59,9 +60,10 @@ class Session(QObject):
         self.project_path: Path | None = None
         self.estimate: PixelSize | None = None
         self.stage_edits: StageEdits = project.stage_edits
-        self.scribble_classes = list(project.scribble_classes)
         self.work = Work(project.state)
-        self.scribbles = Work.of(project.scribbles or ChunkedLabels(self.image.shape))
+        self.scribbles = Scribbles(
+            project.scribbles or ChunkedLabels(self.image.shape), project.scribble_classes
+        )
 
         self.derived = DerivedLayers(self, self.viewer, base)
         shown = self.viewer, base, self.derived
@@ -83,7 +85,7 @@ class Session(QObject):
             self, self.work, lambda: (self.image, workspace.settings.stages.chromatin)
         )
         self.colouring = Colouring(self)
-        FarFill(self)
+        OutlineWidth(self)
         self.stages = StagePreview(self)
         self.gesture: Any = None  # the armed tool
         self.outlining = Outlining(self)
@@ -157,8 +159,7 @@ class Session(QObject):
             self.workspace.settings,
             self.regions.members,
             self.stage_edits,
-            self.scribbles.labels.copy(),
-            list(self.scribble_classes),
+            *self.scribbles.snapshot(),
         )
 
     def _own_work(self) -> Project | None:

@@ -195,8 +195,8 @@ class StagePreview(QObject):
                 self._covered.add(role)
             if role in (*LOOKS, *self._covered):
                 derived.set_visible(role, role in IN_SIGHT[self.stage])
-        if editable := {"seeds": SEEDS, "regions": REGIONS}.get(self.stage):
-            session.viewer.layers.selection.active = derived.get(editable)
+        foremost = SEEDS if self.stage == "seeds" else IN_SIGHT[self.stage][0]
+        session.viewer.layers.selection.active = derived.get(foremost)
 
     def _show_layer(self, view: View) -> None:
         role, data, step, source = view

@@ -20,12 +20,7 @@ from napari_histonuclei.plugin.session import Session
 
 def strokes_from(layer: Any, session: Session, unnamed: str | None) -> Edit:
     """Every value of a mask is a class. A shape's class is its name, or with none, `unnamed`."""
-    classes = session.scribble_classes
-
-    def number(name: str) -> int:
-        classes.extend([name] * (name not in classes))
-        return classes.index(name) + 1
-
+    number = session.scribbles.number_of
     if not isinstance(layer, Shapes):
         mask = as_labels(np.asarray(layer.data))
         values = np.unique(mask)

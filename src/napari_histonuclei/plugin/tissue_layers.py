@@ -15,7 +15,8 @@ TISSUE, PROBABILITY = "tissue classes", "probability of "
 def show_tissue(session: Session, result: PixelPrediction) -> None:
     """Each class takes the colour of its strokes."""
     names, where = result.model.about.classes, (result.window.origin, result.step)
-    session.scribble_classes += [name for name in names if name not in session.scribble_classes]
+    for name in names:
+        session.scribbles.number_of(name)
     shown = [role for role in session.derived.layers() if role.startswith(PROBABILITY)]
     session.derived.remove(*(role for role in shown if role.removeprefix(PROBABILITY) not in names))
     for number, name in enumerate(names):
@@ -31,7 +32,7 @@ def show_tissue(session: Session, result: PixelPrediction) -> None:
         )
     classes = result.classes[:: result.step, :: result.step]
     layer = session.derived.show(TISSUE, "labels", classes, *where, opacity=0.3)
-    colours = [(*class_colours(session.scribble_classes)[name], 255) for name in names]
+    colours = [(*class_colours(session.scribbles.names)[name], 255) for name in names]
     if layer.metadata.get("colours") != colours:  # setting a colormap redraws the layer again
         layer.colormap, layer.editable = label_colormap(np.divide(colours, 255)), False
         layer.metadata["colours"] = colours

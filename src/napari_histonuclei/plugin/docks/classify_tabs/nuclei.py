@@ -1,6 +1,5 @@
 """The Nuclei tab."""
 
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -18,12 +17,11 @@ from napari_histonuclei.plugin.docks.classify_tabs.base import ModelTab
 from napari_histonuclei.plugin.layers import visible_window
 from napari_histonuclei.plugin.session import MARKER, Session
 from napari_histonuclei.plugin.task import Task, delay
-from napari_histonuclei.plugin.widgets.class_list import ClassList
-from napari_histonuclei.plugin.widgets.class_tally import ClassTally
 from napari_histonuclei.plugin.widgets.folder_list import FolderList
 from napari_histonuclei.plugin.widgets.forms import SettingsForm
 from napari_histonuclei.plugin.widgets.gestures import Gesture
-from napari_histonuclei.plugin.widgets.layout import fill, note, row
+from napari_histonuclei.plugin.widgets.layout import fill, row
+from napari_histonuclei.plugin.widgets.nucleus_classes import NucleusClasses
 
 
 class NucleiTab(ModelTab):
@@ -42,9 +40,8 @@ class NucleiTab(ModelTab):
         self.teacher = NucleusTeacher()
         self.live_task = Task(self)
         self.watch(self.live_task)
-        self.classes, self.live = ClassList("tumour"), QCheckBox("Retrain as I label")
-        self.sources, self.unclassified = FolderList(self, self.teacher.folders), note()
-        self._tally: ClassTally | None = None
+        self.classes, self.live = NucleusClasses(self), QCheckBox("Retrain as I label")
+        self.sources = FolderList(self, self.teacher.folders)
         self.live.setChecked(True)
         self.form = SettingsForm(NucleusTraining(), ["classifier", "tune"])
         self._gesture: Gesture | None = None
@@ -60,7 +57,7 @@ class NucleiTab(ModelTab):
         fill(
             self.body.layout(),
             self.classes,
-            self.unclassified,
+            self.classes.unclassified,
             row(
                 self._label,
                 self.button(
@@ -85,9 +82,6 @@ class NucleiTab(ModelTab):
             self.sources,
             self.model_panel,
         )
-        self.classes.added.connect(lambda name: self.attempt(lambda: self._add_class(name)))
-        self.classes.renamed.connect(self._rename_class)
-        self.classes.refused.connect(self.complain)
         self.classes.picked.connect(lambda: self.attempt(self.arm))
         self.form.changed.connect(lambda: self.attempt(self._retrain))
         self.refresh_layers()
@@ -95,8 +89,7 @@ class NucleiTab(ModelTab):
     def on_session(self, session: Session | None) -> None:
         self._let_go()
         self._guesses, self._taught = None, dict(session.work.state.classes) if session else {}
-        self._tally = ClassTally(session.work) if session else None
-        self._show_classes()
+        self.classes.show_session(session)
         if session:
             self.watch(session.measuring.task)
             self.follow(session.changed, self._settled.start)
@@ -104,6 +97,7 @@ class NucleiTab(ModelTab):
     def closed(self) -> None:
         super().closed()
         self._let_go()
+        self.classes.show_session(None)
 
     def on_sight(self, is_in_sight: bool) -> None:
         """A click meant for another dock must not label a nucleus."""
@@ -230,51 +224,14 @@ class NucleiTab(ModelTab):
             session.work.predict(guesses.classes)
 
     def _on_change(self) -> None:
-        self._show_classes()
+        self.classes.refresh()
         if self.session and self.session.work.state.classes != self._taught:
             self._taught = dict(self.session.work.state.classes)
             self._retrain()
 
-    def _add_class(self, name: str) -> None:
-        names = self.require_session().colouring.class_names
-        names += [name] * (name not in names)
-        self._show_classes()
-
-    def _rename_class(self, old: str, new: str) -> None:
-        session = self.require_session()
-        work, names = session.work, list(self.classes.names)
-        work.classify([label for label, name in work.state.classes.items() if name == old], new)
-        work.predict({i: new if name == old else name for i, name in work.state.predicted.items()})
-        session.colouring.class_names[:] = names  # in its old place, so that it keeps its colour
-        session.colouring.refresh()
-        self._show_classes()
-
-    def _show_classes(self) -> None:
-        self.unclassified.hide()
-        if not self.session or not self._tally:
-            self.classes.show_classes([], {})
-            return
-        state, names = self.session.work.state, self.session.colouring.class_names
-        labelled, everyone = Counter(state.classes.values()), self._tally.counts()
-        names += [
-            name for name in dict.fromkeys([*self.classes.names, *everyone]) if name not in names
-        ]
-        self.classes.show_classes(
-            names,
-            {name: f"{labelled[name]:,} labelled, {everyone[name]:,} in all" for name in names},
-        )
-        table = self.session.measuring.table
-        if state.predicted and table is not None and len(table) > everyone.total():
-            self.unclassified.setText(
-                f"No class yet: {len(table) - everyone.total():,}. Apply classifies them all."
-            )
-            self.unclassified.show()
-
     def _let_go(self) -> None:
         self._disarm()
         self.live_task.cancel()
-        if self._tally:
-            self._tally.release()
 
     def _toggle(self) -> None:
         was_on = self._gesture is not None

@@ -20,12 +20,12 @@ from napari_histonuclei.plugin.layers import is_labels, visible_window
 from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.strokes import strokes_from
 from napari_histonuclei.plugin.task import Task, delay
-from napari_histonuclei.plugin.tissue_layers import describe_areas, show_tissue
-from napari_histonuclei.plugin.widgets.class_list import ClassList
+from napari_histonuclei.plugin.tissue_layers import show_tissue
 from napari_histonuclei.plugin.widgets.folder_list import FolderList
 from napari_histonuclei.plugin.widgets.forms import SettingsForm
 from napari_histonuclei.plugin.widgets.layout import choice, fill, panel, row
 from napari_histonuclei.plugin.widgets.search_view import SearchView
+from napari_histonuclei.plugin.widgets.tissue_classes import TissueClasses
 
 PAPER_ONLY = ("search", "families", "components", "paper_preprocessing")
 EVERY_CLASS = "every class"
@@ -44,8 +44,7 @@ class PixelsTab(ModelTab):
         self.teacher = PixelTeacher()
         self.live_task = Task(self)
         self.watch(self.live_task)
-        self.prediction: PixelPrediction | None = None
-        self.classes, self.live = ClassList("stroma"), QCheckBox("Follow my strokes")
+        self.classes, self.live = TissueClasses(self), QCheckBox("Follow my strokes")
         self.sources = FolderList(self, self.teacher.folders)
         self._is_too_far = False
         self.live.setChecked(True)
@@ -98,9 +97,6 @@ class PixelsTab(ModelTab):
             ),
             self.model_panel,
         )
-        self.classes.added.connect(lambda name: self.attempt(lambda: self._add_class(name)))
-        self.classes.renamed.connect(self._rename_class)
-        self.classes.refused.connect(self.complain)
         self.classes.picked.connect(lambda: self.attempt(self.paint))
         self.form.changed.connect(self._on_form)
         self.form.refused.connect(self.complain)
@@ -117,12 +113,10 @@ class PixelsTab(ModelTab):
 
     def on_session(self, session: Session | None) -> None:
         self.live_task.cancel()
-        self.prediction = None
+        self.classes.show_session(session)
         if session:
-            session.scribble_classes = session.scribble_classes or list(self.classes.names)
             self.follow(session.scribbled, self._settled.start)
             self.follow(session.scribbles_view.moved, self._offer_brush)
-        self._show_classes()
 
     def closed(self) -> None:
         super().closed()
@@ -135,7 +129,7 @@ class PixelsTab(ModelTab):
         is_new = session.scribbles_view.layer is None
         layer = session.show_scribbles()
         layer.selected_label, layer.visible = (
-            session.scribble_classes.index(self.classes.current) + 1,
+            session.scribbles.number_of(self.classes.current),
             True,
         )
         self.viewer.layers.selection.active = layer
@@ -159,7 +153,7 @@ class PixelsTab(ModelTab):
                 self.viewer.layers[self.label_source.currentText()], session, self.classes.current
             )
         )
-        self._show_classes()
+        self.classes.refresh()
 
     def train(self) -> None:
         opened, settings = self._opened(), self.form.settings
@@ -181,7 +175,7 @@ class PixelsTab(ModelTab):
         )
 
     def use_as_regions(self) -> None:
-        model, session, known = self.model, self.require_session(), self.prediction
+        model, session, known = self.model, self.require_session(), self.classes.prediction
         wanted = [name for name in model.about.classes if name == self.region_class.currentText()]
 
         def job(progress: Progress) -> Any:
@@ -239,21 +233,10 @@ class PixelsTab(ModelTab):
         if layer.editable:
             layer.mode = "paint"
 
-    def _rename_class(self, old: str, new: str) -> None:
-        session = self.require_session()
-        session.scribble_classes[session.scribble_classes.index(old)] = new
-        session.autosaver.touch()
-        self._show_classes()
-        self._settled.start()
-
     def _retrain(self) -> None:
         session, opened, settings = self.session, self._opened(), self.form.settings
-        painted = {
-            own.classes[n - 1]
-            for own in opened
-            for n in own.strokes.extents().ids
-            if n <= len(own.classes)
-        }
+        painted = {name for s in self.workspace.sessions for name in s.scribbles.painted}
+        self.classes.refresh()
         if session and self.live.isChecked() and settings.recipe == "default" and len(painted) > 1:
             seen = self._seen(session)
 
@@ -269,10 +252,7 @@ class PixelsTab(ModelTab):
 
     def _opened(self) -> list[OpenStrokes]:
         painted = [s for s in self.workspace.sessions if s.scribbles.labels.chunks]
-        return [
-            OpenStrokes(s.image, s.scribbles.labels.copy(), list(s.scribble_classes))
-            for s in painted
-        ]
+        return [OpenStrokes(s.image, *s.scribbles.snapshot()) for s in painted]
 
     def _seen(self, session: Session) -> Window:
         return visible_window(self.viewer, session.base, session.image.shape)
@@ -280,19 +260,9 @@ class PixelsTab(ModelTab):
     def _show(self, session: Session, result: PixelPrediction) -> None:
         if session is not self.session:
             return
-        self.prediction = result
+        self.classes.prediction = result
         show_tissue(session, result)
-        self._show_classes()
-
-    def _show_classes(self) -> None:
-        session = self.session
-        notes = describe_areas(session, self.prediction) if session and self.prediction else {}
-        self.classes.show_classes(session.scribble_classes if session else [], notes)
-
-    def _add_class(self, name: str) -> None:
-        names = self.require_session().scribble_classes
-        names += [name] * (name not in names)
-        self._show_classes()
+        self.classes.refresh()
 
     def _on_form(self) -> None:
         is_paper = self.form.settings.recipe != "default"
