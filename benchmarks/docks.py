@@ -11,7 +11,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import napari
 import numpy as np
 from qtpy.QtCore import QEventLoop, QTimer
 
@@ -22,16 +21,15 @@ from napari_histonuclei.correction.work import Edit, State
 from napari_histonuclei.files.labels import read_labels
 from napari_histonuclei.plugin.layers import look_at
 from napari_histonuclei.plugin.task import Task
-from napari_histonuclei.plugin.window import open_docks
+from napari_histonuclei.plugin.window import open_window
 from napari_histonuclei.project.project import Project
 
 
 class Bench:
     def __init__(self):
-        self.viewer = napari.Viewer()
+        self.docks = open_window()
+        self.viewer, self.workspace = self.docks["Segment"].viewer, self.docks["Segment"].workspace
         self.viewer.window.resize(1366, 768)
-        self.docks = open_docks(self.viewer)
-        self.workspace = self.docks["Segment"].workspace
 
     def front(self, name):
         self.viewer.window.add_plugin_dock_widget("napari-histonuclei", name)[0].raise_()
@@ -119,6 +117,16 @@ class Bench:
             f"{title}: scroll the table",
             *(lambda n=n: table.verticalScrollBar().setValue(9000 * n) for n in range(1, 6)),
         )
+        self.report(f"{title}: next doubtful", *[tools.next_doubtful] * 3)
+        ids = session.work.labels.extents().ids.tolist()
+        classes = {label: "abc"[label % 3] for label in ids}
+        self.report(f"{title}: give each a class", lambda: session.work.predict(classes))
+        self.report(f"{title}: sort by class", *[lambda: table.rows.sort(1)] * 3)
+        self.report(f"{title}: summary", lambda: self.docks["Measure"].tabs.setCurrentIndex(1))
+        with tempfile.TemporaryDirectory() as folder:
+            self.report(
+                f"{title}: save", lambda: tools.project_bar.save(Path(folder, "a.histonuclei"))
+            )
 
 
 def small_image(bench):

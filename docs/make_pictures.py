@@ -104,6 +104,7 @@ def take_screenshots(slide):
     classify.setCurrentWidget(classify.pixels)
     for name in TISSUE_NAMES.values():
         classify.pixels.classes.add(session, name)
+    classify.pixels.classes.refresh()
     classify.pixels.paint()
     for top in (150, 420, 800):
         stroke = Window(top, 60, top + 10, 760)

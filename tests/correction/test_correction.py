@@ -11,7 +11,7 @@ from napari_histonuclei.correction import tools
 from napari_histonuclei.correction.doubt import doubt
 from napari_histonuclei.correction.rerun import rerun_step, rerun_tile
 from napari_histonuclei.correction.work import Edit, State, Work
-from napari_histonuclei.measurement.live_table import LiveTable
+from napari_histonuclei.measurement.live_table import LiveTable, in_order_of_id
 from napari_histonuclei.measurement.neighbourhood import measure_neighbourhood
 from napari_histonuclei.measurement.table import measure_all
 from napari_histonuclei.segmentation.outline import Outliner
@@ -89,11 +89,13 @@ def test_the_live_table_equals_measuring_afresh(actions):
             work.labels, table.affected(work.labels, change.windows, change.reshaped)
         )
     )
+    lent, at_first = table.lend(), in_order_of_id(table.columns)
     for action in actions:
         act(work, *action)
+    np.testing.assert_equal(lent, at_first)
     fresh = table.measurer.measure(work.labels, work.labels.extents())
     for name, values in (fresh | measure_neighbourhood(fresh, table.measurer.scale_um)).items():
-        assert table.sorted_columns()[name] == pytest.approx(values, abs=1e-5), name
+        assert in_order_of_id(table.columns)[name] == pytest.approx(values, abs=1e-5), name
 
 
 @given(ACTIONS, POINT)

@@ -106,6 +106,24 @@ def test_the_table_and_the_canvas_are_linked_when_ids_have_gaps(window, tissue):
     assert layer.selected_label == extents.ids[extents.areas.argmax()]
 
 
+@pytest.mark.parametrize("long", [10, 10_000])
+def test_a_table_stays_sorted_by_class_through_an_edit(long, outlined, monkeypatch):
+    for module in ("measuring", "widgets.table_model"):
+        monkeypatch.setattr(f"napari_histonuclei.plugin.{module}.LONG_TABLE", long)
+    work, table = outlined.session.work, outlined.dock("Measure").table
+    extents = work.labels.extents()
+    work.classify(extents.ids[::2].tolist(), "b")
+    work.predict(dict.fromkeys(extents.ids[::3].tolist(), "a"))
+    outlined.settle()
+    table.sortByColumn(table.rows.names.index("class"), Qt.SortOrder.DescendingOrder)
+    outlined.dock("Correct").use("Delete", extents.centroids[20:21])
+    outlined.settle()
+    shown = [table.rows.index(row, 1).data() for row in range(table.rows.rowCount())]
+    left = work.labels.extents().ids.tolist()
+    assert len(left) == len(extents.ids) - 1
+    assert shown == sorted((work.state.all_classes.get(label, "") for label in left), reverse=True)
+
+
 def test_another_plugins_labels_share_the_images_pixel_size_and_regions(window, tissue):
     window.viewer.add_image(tissue.image.read())
     window.viewer.add_labels(tissue.nuclei.labels.copy())

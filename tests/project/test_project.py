@@ -30,6 +30,15 @@ def saved(image_file, tissue):
     return path
 
 
+def test_the_classes_of_very_many_nuclei_come_back(tmp_path):
+    project = Project(
+        as_image(np.zeros((1, 1), np.uint8)), State.of(hn.Nuclei(np.ones((1, 1), int)))
+    )
+    project.state.predicted = {label: f"{{{label}}}" for label in range(1, 12_001)}
+    save_project(tmp_path / "a.histonuclei", project)
+    assert hn.open_project(tmp_path / "a.histonuclei").state == project.state
+
+
 @given(
     label_images,
     st.dictionaries(IDS, st.text(min_size=1)),

@@ -12,8 +12,8 @@ def doubt(columns: Mapping[str, np.ndarray], state: State) -> np.ndarray:
 
     Those that the user corrected get 0.
     """
-    ids = columns["label"].tolist()
-    confidence = np.array([state.confidence.get(label, 0.9) for label in ids])
+    known = (state.confidence.get(label, 0.9) for label in columns["label"].tolist())
+    confidence = np.fromiter(known, float)
     odd_size = np.abs(np.log(columns["area_px2"] / columns["neighbourhood_area_px2"]))
     score = (1 - confidence) + 1.5 * (1 - columns["solidity"]) + 0.05 * odd_size + 1e-6
     return np.where(np.isin(columns["label"], list(state.corrected)), 0, score)

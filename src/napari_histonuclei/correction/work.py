@@ -140,7 +140,7 @@ class Work:
 
     def predict(self, classes: dict[int, str]) -> None:
         """Replace a model's classes. They can be had again, so this is no step of the history."""
-        changed = list(self.state.predicted.keys() | classes.keys())
+        changed = [*self.state.predicted, *classes]
         self.state.predicted = classes
         self._announce(Change([], np.zeros(0, np.uint32), changed))
 

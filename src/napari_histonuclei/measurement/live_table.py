@@ -19,6 +19,7 @@ class LiveTable:
 
     def __init__(self, measurer: Measurer, columns: Columns) -> None:
         self.measurer = measurer
+        self.is_lent = False
         self._count = len(columns["label"])
         self._store = {name: np.pad(values, (0, SPARE_ROWS)) for name, values in columns.items()}
 
@@ -30,13 +31,10 @@ class LiveTable:
         """Views, which the next update changes."""
         return {name: values[: self._count] for name, values in self._store.items()}
 
-    def sorted_columns(self) -> Columns:
-        """A copy in order of id."""
-        order = np.argsort(self.columns["label"])
-        return {name: values[order] for name, values in self.columns.items()}
-
-    def columns_copy(self) -> Columns:
-        return {name: values.copy() for name, values in self.columns.items()}
+    def lend(self) -> Columns:
+        """Columns that stay as they are, for another thread. The next update works on a copy."""
+        self.is_lent = True
+        return self.columns
 
     def copy(self) -> LiveTable:
         return LiveTable(self.measurer, self.columns)
@@ -50,6 +48,8 @@ class LiveTable:
 
     def update(self, labels: ChunkedLabels, ids: np.ndarray, progress: Progress = silent) -> None:
         """Measure these nuclei again, dropping those that are gone, and then their neighbourhoods."""
+        if self.is_lent:
+            self._store, self.is_lent = self.copy()._store, False
         fresh = self.measurer.measure(labels, labels.extents(ids), progress=progress)
         old = np.flatnonzero(np.isin(self.columns["label"], ids, kind="sort"))
         y, x = (np.concatenate([self._store[axis][old], fresh[axis]]) for axis in "yx")
@@ -84,3 +84,8 @@ class LiveTable:
         affected = changed.grown(reach).holds(nearby["y"], nearby["x"])
         for name, values in measure_neighbourhood(nearby, self.measurer.scale_um).items():
             columns[name][context[affected]] = values[affected]
+
+
+def in_order_of_id(columns: Columns) -> Columns:
+    order = np.argsort(columns["label"])
+    return {name: values[order] for name, values in columns.items()}

@@ -16,6 +16,7 @@ from napari_histonuclei.plugin.task import Task, delay
 from napari_histonuclei.stains.chromatin import ChromatinSettings
 
 IN_PLACE_PIXELS = 100_000  # changes within a box of this area are not worth a thread and a copy
+LONG_TABLE = 20_000  # more rows than this are copied and sorted off the window's thread
 
 
 class Measuring(QObject):
@@ -74,7 +75,7 @@ class Measuring(QObject):
     def _catch_up(self) -> None:
         if not self._is_wanted or self.task.is_running:
             return
-        if self.table is not None and _is_small(self._stale):
+        if self.table is not None and _is_small(self._stale) and not _is_slow_to_change(self.table):
             changes, self._stale = self._stale, []
             self.last_measured = _update(self.table, self._work.labels, changes)
             self.measured.emit()
@@ -107,6 +108,10 @@ def _windows(changes: list[Change]) -> list[Window]:
 def _is_small(changes: list[Change]) -> bool:
     windows = _windows(changes)
     return bool(windows) and Window.enclosing(windows).area < IN_PLACE_PIXELS
+
+
+def _is_slow_to_change(table: LiveTable) -> bool:
+    return table.is_lent and len(table) > LONG_TABLE
 
 
 def _update(

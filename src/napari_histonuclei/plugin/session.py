@@ -16,7 +16,7 @@ from napari_histonuclei.core.nuclei import Nuclei
 from napari_histonuclei.core.pixel_size import PixelSize
 from napari_histonuclei.correction.scribbles import Scribbles
 from napari_histonuclei.correction.work import Change, State, Work
-from napari_histonuclei.measurement.live_table import LiveTable
+from napari_histonuclei.measurement.live_table import LiveTable, in_order_of_id
 from napari_histonuclei.measurement.table import to_table
 from napari_histonuclei.network.runner import shipped_network
 from napari_histonuclei.plugin.autosaver import Autosaver
@@ -170,9 +170,9 @@ class Session(QObject):
 
     def table_maker(self, table: LiveTable) -> Callable[[], pd.DataFrame]:
         """Builds the user's table as it stands now, in whichever thread calls it."""
-        columns, classes = table.sorted_columns(), self.work.state.all_classes
+        columns, classes = table.lend(), self.work.state.all_classes
         known_um, regions = self.image.known_um, self.regions.current
-        return lambda: to_table(columns, known_um, classes, regions)
+        return lambda: to_table(in_order_of_id(columns), known_um, classes, regions)
 
     def mark(self, point: Any, size: float) -> None:
         style: dict[str, Any] = {

@@ -1,12 +1,14 @@
 """Opens napari with the docks, for `histonuclei view` and `histonuclei demo`."""
 
+import gc
 from pathlib import Path
 from typing import Any
 
 import napari
+import numpy as np
 from qtpy.QtWidgets import QApplication
 
-from napari_histonuclei.samples.synthetic import PIXEL_SIZE_UM, synthetic_tissue
+from napari_histonuclei.samples.synthetic import synthetic_tissue
 
 DOCKS = ("Segment", "Stages", "Correct", "Measure", "Classify", "Batch")
 
@@ -24,12 +26,19 @@ def open_docks(viewer: Any) -> dict[str, Any]:
     return {name: dock for name, (_, dock) in opened.items()}
 
 
+def open_window() -> dict[str, Any]:
+    """The docks of a new viewer, for a process that is ours alone."""
+    # napari leaves these to the first layer, which then holds the window for half a second.
+    napari.layers.Labels(np.zeros((1, 1), np.uint8))
+    docks = open_docks(napari.Viewer(title="HistoNuclei"))
+    gc.freeze()  # or each full collection searches all that was imported, for 0.2 s
+    return docks
+
+
 def run(path: Path | None = None, demo: bool = False) -> None:
-    viewer = napari.Viewer(title="HistoNuclei")
-    segment = open_docks(viewer)["Segment"]
+    segment = open_window()["Segment"]
     if demo:
         segment.workspace.open_image(synthetic_tissue().image)
-        viewer.scene.camera.zoom = 1 / PIXEL_SIZE_UM  # any farther out, the outlines break up
         segment.run()
     elif path:
         segment.project_bar.open(path)

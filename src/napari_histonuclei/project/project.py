@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -75,8 +76,9 @@ def _parts(path: Path, project: Project) -> Iterator[tuple[str, bytes]]:
         "scribble_classes": project.scribble_classes,
     }
     yield "project.json", format_document(index, VERSION).encode()
+    by_id = (f'"{part}": {_dumped_in_turns(getattr(project.state, part))}' for part in BY_ID)
+    yield "nuclei.json", f"{{{', '.join(by_id)}}}".encode()
     documents = {
-        "nuclei": {part: getattr(project.state, part) for part in BY_ID},
         "regions": [{**vars(r), "geometry": mapping(r.geometry)} for r in project.regions],
         "stage_edits": {
             "added": sorted(edits.added),
@@ -94,6 +96,13 @@ def _parts(path: Path, project: Project) -> Iterator[tuple[str, bytes]]:
         buffer = io.BytesIO()
         tifffile.imwrite(buffer, image.read(), photometric="rgb", compression="zstd")
         yield "image.tif", buffer.getvalue()
+
+
+def _dumped_in_turns(values: dict[int, Any]) -> str:
+    """One json.dumps lets no other thread run, and a slide's would freeze the window for seconds."""
+    entries = iter(values.items())
+    batches = iter(lambda: dict(islice(entries, 5000)), {})
+    return f"{{{', '.join(json.dumps(batch)[1:-1] for batch in batches)}}}"
 
 
 def _reference(image: Image, project_path: Path) -> dict[str, Any]:

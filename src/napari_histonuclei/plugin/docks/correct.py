@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.correction import tools
 from napari_histonuclei.correction.doubt import doubt
 from napari_histonuclei.measurement.live_table import LiveTable
@@ -139,18 +140,25 @@ class CorrectDock(Dock):
     def next_doubtful(self) -> None:
         session = self.require_session()
 
-        def go(table: LiveTable) -> None:
-            ids, scores = table.columns["label"], doubt(table.columns, session.work.state)
-            scores[np.isin(ids, list(self._seen))] = 0
-            if not scores.any():
+        def find(table: LiveTable) -> None:
+            columns, seen = table.lend(), list(self._seen)
+
+            def job(_: Progress) -> int:
+                scores = doubt(columns, session.work.state) * ~np.isin(columns["label"], seen)
+                return int(columns["label"][scores.argmax()]) if scores.any() else 0
+
+            self.task.start("Searching", job, go)
+
+        def go(label: int) -> None:
+            if not label:
                 self._seen.clear()
                 self.say("That was the last. Press again to start over.")
-                return
-            self._seen.add(label := int(ids[scores.argmax()]))
-            session.point_out(label)
-            self.say(f"Nucleus {label}: number {len(self._seen)} in order of doubt.")
+            elif session is self.session:
+                self._seen.add(label)
+                session.point_out(label)
+                self.say(f"Nucleus {label}: number {len(self._seen)} in order of doubt.")
 
-        session.measuring.request(go)
+        session.measuring.request(find)
 
     def _keys(self) -> dict[str, Callable[[], None]]:
         return {tool.key: partial(self.pick_tool, name) for name, tool in TOOLS.items()} | {

@@ -21,6 +21,7 @@ from napari_histonuclei.measurement.summary import summarise
 from napari_histonuclei.plugin.colouring import label_colormap
 from napari_histonuclei.plugin.importing import import_nuclei
 from napari_histonuclei.plugin.layers import is_labels
+from napari_histonuclei.plugin.measuring import LONG_TABLE
 from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.task import Task, delay
 from napari_histonuclei.plugin.widgets import dialogs
@@ -30,7 +31,6 @@ from napari_histonuclei.plugin.widgets.layout import choice, fill, form_layout, 
 from napari_histonuclei.plugin.widgets.nucleus_table import NucleusTable
 from napari_histonuclei.plugin.widgets.summary_page import summary_page
 
-LONG_TABLE = 20_000
 VERDICTS = {"matched": "#00c853", "missed": "#2979ff", "spurious": "#ff1744"}
 
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QWidget
 
-from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.files.images import IMAGE_SUFFIXES, open_image
 from napari_histonuclei.files.inputs import PROJECT_SUFFIX
 from napari_histonuclei.plugin.autosaver import abandoned_autosaves
+from napari_histonuclei.plugin.task import Task
 from napari_histonuclei.plugin.widgets import dialogs
 from napari_histonuclei.plugin.widgets.dock import Dock
 from napari_histonuclei.plugin.widgets.layout import note, panel, row
@@ -28,7 +28,8 @@ class ProjectBar(QWidget):
         self._dock = dock
         self._lost: Path | None = None
         self._offered: Path | None = None
-        self._offer_text = note()
+        self._offer_text, self._naming = note(), Task(self)
+        self._naming.failed.connect(self._offer_text.setText)
         self.offer = panel(
             self._offer_text,
             row(dock.button("Restore", self._restore), dock.button("Discard", self._discard)),
@@ -94,16 +95,15 @@ class ProjectBar(QWidget):
         self._dock.saving.start("Saving", lambda _: save_project(path, project), on_done=done)
 
     def refresh_offer(self) -> None:
-        self._offered = next(iter(abandoned_autosaves()), None)
+        before, self._offered = self._offered, next(iter(abandoned_autosaves()), None)
         self.offer.setVisible(self._offered is not None)
-        if self._offered:
-            when = datetime.fromtimestamp(self._offered.stat().st_mtime).strftime("%d %b, %H:%M")
-            try:
-                self._offer_text.setText(
-                    f"Work on {image_name(self._offered)} from {when} was never saved."
-                )
-            except HistonucleiError as error:
-                self._offer_text.setText(str(error))
+        if (path := self._offered) and path != before:
+            when = datetime.fromtimestamp(path.stat().st_mtime).strftime("%d %b, %H:%M")
+            self._naming.start(  # a slide's project takes a second to check
+                "Reading",
+                lambda _: f"Work on {image_name(path)} from {when} was never saved.",
+                self._offer_text.setText,
+            )
 
     def _ask_open(self) -> None:
         if path := dialogs.ask_file(

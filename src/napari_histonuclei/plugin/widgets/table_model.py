@@ -1,12 +1,19 @@
 """A Qt model over a session's measurements that formats only the cells in sight."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 
+from napari_histonuclei.core.progress import Progress, silent
+from napari_histonuclei.measurement.live_table import LiveTable
+from napari_histonuclei.measurement.measurer import Columns
 from napari_histonuclei.measurement.units import column_in_units
+from napari_histonuclei.plugin.measuring import LONG_TABLE
 from napari_histonuclei.plugin.session import Session
+from napari_histonuclei.plugin.task import Task
 
 ROOT = QModelIndex()
 TEXT_COLUMNS = ("class", "region")
@@ -23,6 +30,7 @@ class NucleusTableModel(QAbstractTableModel):
         self._columns: dict[str, np.ndarray] = {}
         self._rows = np.zeros(0, int)
         self._sorting = "label", False
+        self._sorter = Task(self)
 
     @property
     def ids(self) -> np.ndarray:
@@ -31,10 +39,11 @@ class NucleusTableModel(QAbstractTableModel):
 
     def refresh(self) -> None:
         table = self.session and self.session.measuring.table
+        self._sorter.cancel()
         self.beginResetModel()
         self._columns = table.columns if table is not None else {}
         self.names, self._rows = [], np.zeros(0, int)
-        if self.session and self._columns:
+        if self.session and table is not None:
             state = self.session.work.state
             has = {
                 "class": state.classes or state.predicted,
@@ -49,23 +58,45 @@ class NucleusTableModel(QAbstractTableModel):
             if self.kept:
                 name, low, high = self.kept
                 rows = rows[(self._columns[name] >= low) & (self._columns[name] <= high)]
-            name, descending = self._sorting if self._sorting[0] in self.names else ("label", False)
-            keys = self._values(name, rows)
-            self._rows = rows[np.argsort(keys)[:: -1 if descending else 1]]
+            self._rows = rows
+            self._put_in_order(table)
         self.endResetModel()
 
-    def _values(self, name: str, rows: np.ndarray) -> np.ndarray:
+    def _put_in_order(self, table: LiveTable) -> None:
+        """A long table is slow to sort by text, so it stands unsorted until that is done."""
+        name, descending = self._sorting if self._sorting[0] in self.names else ("label", False)
+        is_slow = name in TEXT_COLUMNS and len(self._rows) > LONG_TABLE
+        rows, values_of = self._rows, self._reader(name, table.lend() if is_slow else self._columns)
+
+        def job(_: Progress) -> np.ndarray:
+            keys = values_of(rows)
+            keys = pd.factorize(keys, sort=True)[0] if name in TEXT_COLUMNS else keys
+            return rows[np.argsort(keys)[:: -1 if descending else 1]]
+
+        def take(ordered: np.ndarray) -> None:
+            self.beginResetModel()
+            self._rows = ordered
+            self.endResetModel()
+
+        if is_slow:
+            self._sorter.start("Sorting", job, take)
+        else:
+            self._rows = job(silent)
+
+    def _reader(self, name: str, columns: Columns) -> Callable[[np.ndarray], np.ndarray]:
+        """Gives a column's values in some rows, in any thread."""
         if name not in TEXT_COLUMNS or self.session is None:
-            return self._columns[name][rows]
-        if name == "class":
-            state, ids = self.session.work.state, self._columns["label"][rows].tolist()
-            return np.array([state.classes.get(i) or state.predicted.get(i, "") for i in ids], str)
-        regions, places = self.session.regions.current, [self._columns[axis][rows] for axis in "yx"]
-        return (
-            regions.names_at(np.column_stack(places)).astype(str)
-            if regions
-            else np.full(len(rows), "")
-        )
+            return columns[name].take
+        state, regions = self.session.work.state, self.session.regions.current
+
+        def texts(rows: np.ndarray) -> np.ndarray:
+            if name == "region" and regions:
+                return regions.names_at(np.column_stack([columns[axis][rows] for axis in "yx"]))
+            ids = columns["label"][rows].tolist()
+            own = (state.classes.get(i) or state.predicted.get(i, "") for i in ids)
+            return np.fromiter(own, object) if name == "class" else np.full(len(rows), "")
+
+        return texts
 
     def _title_and_factor(self, column: int) -> tuple[str, float]:
         return column_in_units(
@@ -82,7 +113,7 @@ class NucleusTableModel(QAbstractTableModel):
         if role != Qt.ItemDataRole.DisplayRole:
             return None
         name, row = self.names[index.column()], index.row()
-        value = self._values(name, self._rows[row : row + 1])[0]
+        value = self._reader(name, self._columns)(self._rows[row : row + 1])[0]
         if name == "label" or name in TEXT_COLUMNS:
             return str(value)
         value = value * self._title_and_factor(index.column())[1]

@@ -196,7 +196,7 @@ class NucleiTab(ModelTab):
     def _snapshot(self, session: Session) -> OpenNuclei:
         table = session.measuring.table if session.measuring.is_current else None
         seen = visible_window(self.viewer, session.base, session.image.shape)
-        columns = table.columns_copy() if table is not None else None
+        columns = table.lend() if table is not None else None
         return OpenNuclei(
             session.image,
             session.work.labels.copy(),
