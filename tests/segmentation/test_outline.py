@@ -137,6 +137,8 @@ def test_the_second_look_is_another_network_and_turns_with_the_image(tissue):
     assert np.abs(second - first)[2:, nuclear].mean() < 0.5
     turned = np.rot90(network.maps(np.rot90(rgb), thorough=True), -1, (1, 2))
     assert np.allclose([turned[0], turned[3], -turned[2]], second[[0, 2, 3]], atol=1e-3)
+    upturned = network.maps(rgb[::-1], thorough=True)[:, ::-1]
+    assert np.allclose([upturned[0], -upturned[2], upturned[3]], second[[0, 2, 3]], atol=1e-3)
     one_look = np.mean([np.rot90(network.maps(np.rot90(rgb, n))[0], -n) for n in range(4)], 0)
     assert np.abs(second[0] - one_look).mean() > 0.05
 

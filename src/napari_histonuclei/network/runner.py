@@ -57,11 +57,15 @@ class Network:
         """Four maps at half size, (4, height / 2, width / 2).
 
         They are the logits of nucleus and of nuclear interior, then each pixel's offset to its
-        nucleus's centre, in rows and columns. `thorough` takes the second look at each of the four
-        quarter turns, and averages them.
+        nucleus's centre, in rows and columns. `thorough` takes the second look at each of the eight
+        flips and turns, and averages them.
         """
         if not thorough:
             return _run(self._whole, rgb, "maps")[0]
+        nuclear, interior, dy, dx = self._over_turns(rgb[:, ::-1])[..., ::-1]
+        return (self._over_turns(rgb) + np.stack([nuclear, interior, dy, -dx])) / 2
+
+    def _over_turns(self, rgb: np.ndarray) -> np.ndarray:
         total = np.zeros((), np.float32)
         for _ in range(4):
             total = total + _run(self._both_looks, rgb, "maps")[0]

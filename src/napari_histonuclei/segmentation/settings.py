@@ -17,7 +17,7 @@ class Settings(SettingsModel):
     thorough: bool = setting(
         False,
         "Thorough",
-        "Take a second look with a larger network, averaged over flips and turns. It is over ten "
+        "Take a second look with a larger network, averaged over flips and turns. It is some 25 "
         "times as slow, and helps most in crowded tissue.",
     )
     sensitivity: float = setting(
