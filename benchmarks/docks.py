@@ -169,7 +169,7 @@ def small_image(bench):
     classify = bench.front("Classify")
     classify.setCurrentWidget(tab := classify.pixels)
     for name in ("a", "b"):
-        tab.classes.add(session, name)
+        session.scribbles.number_of(name)
     tab.classes.refresh()
     bench.report(f"{title}: prepare to paint", tab.paint)
     strokes = [

@@ -103,7 +103,7 @@ def take_screenshots(slide):
     session = workspace.open_image(tissue.image)
     classify.setCurrentWidget(classify.pixels)
     for name in TISSUE_NAMES.values():
-        classify.pixels.classes.add(session, name)
+        session.scribbles.number_of(name)
     classify.pixels.classes.refresh()
     classify.pixels.paint()
     for top in (150, 420, 800):

@@ -1,9 +1,11 @@
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import napari_histonuclei as hn
+from napari_histonuclei.core.palette import COLOURS
 from napari_histonuclei.correction.work import State
 from napari_histonuclei.jobs.export import export_nuclei
 from napari_histonuclei.project.project import Project, save_project
@@ -37,6 +39,20 @@ def test_projects_teach_only_with_the_users_own_classes(large, tissue, tmp_path)
     )
 
 
+def test_a_few_labels_teach_the_same_whatever_their_names(large):
+    rng = np.random.default_rng(0)
+    ids = rng.choice(list(large.nuclei.classes), 12, replace=False).tolist()
+
+    def guesses(names):  # the labels are random, so that much is left open
+        few = hn.Nuclei(large.nuclei.labels, classes=dict(zip(ids, names * 4, strict=True)))
+        trained = hn.train_nuclei([(large.image, few)])
+        return np.array(
+            [*map(names.index, hn.predict(trained, large.image, few.labels).classes.values())]
+        )
+
+    assert np.mean(guesses("abc") == guesses("zbc")) > 0.95
+
+
 def test_one_class_is_not_enough(tissue):
     with pytest.raises(hn.HistonucleiError, match="two classes"):
         hn.train_nuclei([(tissue.image, hn.Nuclei(tissue.nuclei.labels, classes={1: "a", 2: "a"}))])
@@ -53,12 +69,16 @@ def test_one_image_under_two_names_is_never_on_both_sides(large):
     ).report
     assert "spatial blocks" in report["split"]
     assert report["balanced_accuracy"] < 0.62
+    assert report["samples"] <= len(nuclei.classes)
 
 
 def test_a_models_classes_stay_guesses_through_geojson(tissue, tmp_path):
     state = State.of(hn.Nuclei(tissue.nuclei.labels, classes={1: "mine"}))
     state.predicted = {1: "guess", 2: "guess"}
+    state.class_names = ["guess", "mine"]
     project = Project(tissue.image, state)
     export_nuclei(tmp_path / "a.geojson", project, hn.measure(tissue.image, project.nuclei))
     back = State.of(hn.read_nuclei(tmp_path / "a.geojson"))
     assert (back.classes, back.predicted) == ({1: "mine"}, {2: "guess"})
+    first = json.loads((tmp_path / "a.geojson").read_text())["features"][0]["properties"]
+    assert first["classification"] == {"name": "mine", "color": list(COLOURS[1])}

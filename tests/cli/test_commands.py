@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from scipy.ndimage import distance_transform_cdt
 
 from napari_histonuclei.cli.app import main
 from napari_histonuclei.files.images import write_picture
@@ -156,4 +157,19 @@ def test_train_and_predict_nuclei_and_pixels(run, image_file, tissue, tmp_path):
         ["region", "class"]
     )["nuclei"]
     assert counts["255", "3"] == pytest.approx((types == 3).sum(), rel=0.12)
+    far = (
+        distance_transform_cdt(tissue.tissue != 1)[64:-64, 64:-64]
+        * (tissue.tissue == 2)[64:-64, 64:-64]
+    )
+    top, left = np.unravel_index(far.argmax(), far.shape)
+    write_picture(
+        tmp_path / "clear/none.png", tissue.image.read()[top : top + 128, left : left + 128]
+    )
+    run("segment clear --out none --model pixels.model --within 255 --geojson")
+    run("segment clear --out all")
+    assert pd.read_csv("all/summary.csv")["nuclei"][0] > 0
+    assert pd.read_csv("none/summary.csv")[["area_of_255_mpx", "nuclei"]].to_numpy().tolist() == [
+        [0, 0]
+    ]
+    assert json.loads((tmp_path / "none/none.geojson").read_text())["features"] == []
     assert "not readable as a model" in run("predict images/biopsy.png images --out x", 1)

@@ -148,6 +148,16 @@ def test_an_added_nucleus_takes_its_pixels_from_automatic_outlines_alone(whose, 
     assert np.array_equal(work.labels, before)
 
 
+def test_an_added_nucleus_leaves_no_neighbour_in_two_pieces(tissue, monkeypatch):
+    before = np.zeros(tissue.image.shape, np.uint32)
+    before[10:20, 10:60] = 1
+    band = Window(0, 50, 30, 56)
+    monkeypatch.setattr(tools, "outline_at", lambda *_: (band, np.ones(band.shape, bool)))
+    work = Work(State.of(hn.Nuclei(before, confidence={1: 0.9})))
+    work.correct(tools.add(work, tissue.image, 0.25, np.array([25, 52])))
+    assert work.labels[15:16, 48:61].tolist() == [[1, 1, *[2] * 10, 0]]
+
+
 def test_merging_closes_the_gap_and_keeps_a_class():
     work = Work.of(START)
     work.classify([2], "tumour")

@@ -19,6 +19,11 @@ def teach(window):
     return ids
 
 
+def rename(window, tab, name):
+    tab.classes.new_name.setText(name)
+    window.press(tab, "Rename")
+
+
 def test_the_tally_follows_edits_without_counting_afresh(monkeypatch):
     work = Work.of(discs((20, 60), (10, 10, 4), (10, 30, 4), (10, 50, 4)))
     tally = ClassTally(work)
@@ -37,9 +42,7 @@ def test_a_class_of_nuclei_is_renamed(outlined):
     tab = outlined.dock("Classify").nuclei
     ids, state = teach(outlined), outlined.session.work.state
     tab.classes.pick("tumor")
-    for name in ("Immune", "tumour"):  # the first is taken
-        tab.classes.new_name.setText(name)
-        outlined.press(tab, "Rename")
+    rename(outlined, tab, "tumour")
     assert tab.classes.names == ["tumour", "immune"]
     assert [label for label in ids if state.classes.get(label) == "tumour"] == ids[::9]
     assert set(state.predicted.values()) == {"tumour", "immune"}
@@ -54,6 +57,43 @@ def test_a_class_of_nuclei_is_removed_and_undo_brings_it_back(outlined):
     assert tab.classes.names == list(set(state.all_classes.values())) == ["immune"]
     outlined.key("Z", control=True)
     assert (state.classes, sorted(tab.classes.names)) == (taught, ["immune", "tumor"])
+
+
+def test_undo_after_removing_an_empty_class_undoes_nothing_else(outlined):
+    tab, state = outlined.dock("Classify").nuclei, outlined.session.work.state
+    teach(outlined)
+    taught = dict(state.classes)
+    outlined.type(tab.classes.new_name, "typo")
+    outlined.press(tab, "Remove")
+    outlined.key("Z", control=True)
+    assert (state.classes, tab.classes.names) == (taught, ["tumor", "immune", "typo"])
+
+
+def test_a_class_is_renamed_on_every_image_and_a_taken_name_joins(window, tissue, other_tissue):
+    tab, sessions = window.dock("Classify").pixels, []
+    for own in (tissue, other_tissue):
+        sessions.append(window.workspace.open_image(own.image))
+        window.settle()
+        for name, row in (("top", 60), ("middle", 150), ("low", 280)):
+            window.type(tab.classes.new_name, name)
+            window.drag(sessions[-1].base, (row, 50), (row, 250))
+    tab.classes.pick("top")
+    rename(window, tab, "LOW")
+    assert tab.classes.names == tab.model.about.classes == ["middle", "low"]
+    for session in sessions:
+        assert session.scribbles.labels[:, :][[60, 150, 280], 100].tolist() == [2, 1, 2]
+
+
+def test_a_reopened_classify_dock_still_has_its_report(outlined):
+    tab = outlined.dock("Classify").nuclei
+    teach(outlined)
+    outlined.press(tab, "Train and score")
+    report, text = tab.report, tab.report_view.toPlainText()
+    outlined.close_dock("Classify")
+    outlined._docks.clear()
+    tab = outlined.dock("Classify").nuclei
+    assert report is not None
+    assert (tab.report, tab.report_view.toPlainText()) == (report, text)
 
 
 def test_a_painted_class_is_removed_and_undo_brings_it_back(window, tissue):
@@ -76,6 +116,7 @@ def test_a_painted_class_is_removed_and_undo_brings_it_back(window, tissue):
     )
     window.key("Z", control=True)
     assert tab.classes.names == tab.model.about.classes == saved() == ["top", "middle", "low"]
+    assert (tab.classes.current, session.scribbles_view.layer.selected_label) == ("low", 3)
 
 
 def test_nuclei_that_a_click_left_unclassified_are_owned_up_to(outlined, monkeypatch):
@@ -129,8 +170,7 @@ def test_a_folder_of_masks_can_be_forgotten_and_a_batch_takes_the_latest_model(
     outlined.press(tab, "Train and score")
     assert "values 0, 255 were learned as classes apart" in tab.message.text()
     outlined.press(tab, "Forget")
-    tab.classes.new_name.setText("bottom")
-    outlined.press(tab, "Rename")
+    rename(outlined, tab, "bottom")
     assert sorted(tab.model.about.classes) == ["bottom", "upper"]
     odds = {layer.name for layer in outlined.viewer.layers if "probability" in layer.name}
     assert odds == {"probability of bottom", "probability of upper"}

@@ -92,6 +92,7 @@ def test_one_image_is_shown_at_a_time(outlined, image_file):
     outlined.qtbot.keyClick(dock.picker, Qt.Key.Key_Up)
     assert shown() == [True, True, False, False]
     assert measure.session is outlined.session
+    assert layers.selection.active is outlined.session.view.layer  # which takes Ctrl+Z
     outlined.workspace.close_session(outlined.session)
     assert shown() == [True, True]
 

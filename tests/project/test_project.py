@@ -56,6 +56,7 @@ def test_save_then_open_is_the_identity(tmp_path_factory, labels, classes, confi
             classes,
             {1: name},
             confidence,
+            [name],
         ),
         hn.Settings(sensitivity=0.3),
         [Region(name, box(0, 0, 9, 9) - box(2, 2, 3, 3), excluded=True)],

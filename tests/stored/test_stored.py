@@ -54,14 +54,17 @@ def answers(model, project):
     return (result.probabilities.mean((0, 1)) / 255).tolist()
 
 
-@pytest.mark.parametrize("name", ["images", "images-paper", "nuclei", "pixels", "pixels-ga-pca-dt"])
-def test_a_model(name, tmp_path):
-    with zipfile.ZipFile(
-        path := shutil.copy(VERSION_1 / f"{name}.hnmodel", tmp_path), "a"
-    ) as archive:
+@pytest.mark.parametrize(
+    "path",
+    sorted(VERSION_1.parent.glob("version-*/*.hnmodel")),
+    ids=lambda path: f"{path.parent.name}/{path.stem}",
+)
+def test_a_model(path, tmp_path):
+    expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
+    with zipfile.ZipFile(copy := shutil.copy(path, tmp_path), "a") as archive:
         archive.write(VERSION_1 / "encoder.onnx", "encoder.onnx")
     project = hn.open_project(VERSION_1 / "work.histonuclei")
-    assert answers(hn.open_model(path), project) == pytest.approx(EXPECTED[name], abs=0.01)
+    assert answers(hn.open_model(copy), project) == pytest.approx(expected, abs=0.01)
 
 
 def test_a_thorough_run_works_with_a_stored_network(tissue):

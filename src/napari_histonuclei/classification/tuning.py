@@ -31,6 +31,11 @@ SPACES: dict[str, dict[str, Any]] = {
         "solver": CategoricalDistribution(("sgd", "adam")),
         "learning_rate_init": FloatDistribution(3e-4, 0.15, log=True),
     },
+    "lbfgs": {  # an MLP that is fitted to convergence has no rate to tune
+        "hidden_layer_sizes": CategoricalDistribution(("16", "32", "16-16")),
+        "activation": CategoricalDistribution(("tanh", "relu")),
+        "alpha": FloatDistribution(0.1, 20, log=True),
+    },
     "linear": {"C": FloatDistribution(1e-4, 10, log=True)},
     "tree": _TREES,
     "forest": _TREES,
@@ -64,7 +69,9 @@ def tune(
         truth = np.concatenate([y[test] for _, test in folds])
         for _ in range(trials):
             next(steps)
-            trial = study.ask(SPACES[learner.kind])
+            trial = study.ask(
+                SPACES.get((learner.options or {}).get("solver", ""), SPACES[learner.kind])
+            )
             candidate = _with_options(learner, trial.params)
             try:
                 guesses = [candidate.fit(features[a], y[a]).predict(features[b]) for a, b in folds]

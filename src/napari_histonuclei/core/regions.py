@@ -1,13 +1,18 @@
 """Named areas that say where to outline, and where not to."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import shapely
 
 from napari_histonuclei.core.window import Window
+
+_GEOS = threading.Lock()  # two threads that ask one prepared geometry corrupt its memory
+AT_ONCE = 5000  # points, so that the window's thread never waits long for its turn
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,8 @@ class Region:
 class Regions:
     """An image's regions. A nucleus lies where its centroid does.
 
-    With no region but exclusions, the rest of the image is outlined.
+    With no region but exclusions, the rest of the image is outlined. Drawn and predicted regions
+    restrict one another, so with both, nuclei count only where the two meet.
     """
 
     members: Sequence[Region]
@@ -33,28 +39,41 @@ class Regions:
     def _union(self, members: list[Region]) -> shapely.Geometry:
         return shapely.union_all([region.geometry for region in members])
 
+    @property
+    def _kinds(self) -> list[list[Region]]:
+        """The drawn regions, and then the predicted, of those that there are."""
+        included = [region for region in self.members if not region.excluded]
+        kinds = ([r for r in included if r.predicted == wanted] for wanted in (False, True))
+        return [kind for kind in kinds if kind]
+
     @cached_property
     def allowed(self) -> shapely.Geometry:
         """Everywhere that nuclei count."""
         area = shapely.box(0, 0, self.image_shape[1], self.image_shape[0])
-        if included := [region for region in self.members if not region.excluded]:
-            area &= self._union(included)
+        for kind in self._kinds:
+            area &= self._union(kind)
         area -= self._union([region for region in self.members if region.excluded])
         shapely.prepare(area)
         return area
 
     @cached_property
     def named(self) -> dict[str, shapely.Geometry]:
-        """What each name covers. Where regions overlap the smaller wins, so no area counts twice."""
-        names = dict.fromkeys(region.name for region in self.members if not region.excluded)
+        """What each name covers, or with both kinds, each pair, such as "biopsy 1 / tumour"."""
+        pairs = product(*(self._share_out(kind).items() for kind in self._kinds))
         areas = {
-            name: self._union([r for r in self.members if r.name == name and not r.excluded])
-            for name in names
+            " / ".join(name for name, _ in pair): shapely.intersection_all([a for _, a in pair])
+            for pair in filter(None, pairs)
         }
+        shapely.prepare(list(areas.values()))
+        return areas
+
+    def _share_out(self, members: list[Region]) -> dict[str, shapely.Geometry]:
+        """Where regions overlap the smaller wins, so no area counts twice."""
+        names = dict.fromkeys(region.name for region in members)
+        areas = {name: self._union([r for r in members if r.name == name]) for name in names}
         free = self.allowed
         for name in sorted(areas, key=lambda name: areas[name].area):
             areas[name], free = areas[name] & free, free - areas[name]
-            shapely.prepare(areas[name])
         return areas
 
     def allow(self, centroids: np.ndarray) -> np.ndarray:
@@ -77,10 +96,15 @@ class Regions:
         return names
 
     def touch(self, window: Window) -> bool:
-        return self.allowed.intersects(
-            shapely.box(window.left, window.top, window.right, window.bottom)
-        )
+        area, box = self.allowed, shapely.box(window.left, window.top, window.right, window.bottom)
+        with _GEOS:
+            return area.intersects(box)
 
 
 def _covers(area: shapely.Geometry, centroids: np.ndarray) -> np.ndarray:
-    return shapely.intersects_xy(area, centroids[:, 1] + 0.5, centroids[:, 0] + 0.5)
+    covered = np.zeros(len(centroids), bool)
+    for start in range(0, len(centroids), AT_ONCE):
+        y, x = centroids[start : start + AT_ONCE].T + 0.5
+        with _GEOS:
+            covered[start : start + AT_ONCE] = shapely.intersects_xy(area, x, y)
+    return covered

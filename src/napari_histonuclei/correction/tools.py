@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from napari_histonuclei.core.image import Image
-from napari_histonuclei.core.labels import label_ids
+from napari_histonuclei.core.labels import find_runs, label_ids, largest_pieces, only, paint_runs
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.correction.work import Edit, Work
 from napari_histonuclei.segmentation.click import outline_at, piece_at
@@ -44,8 +44,15 @@ def add(work: Work, image: Image, pixel_size_um: float, point: np.ndarray) -> Ed
     new[near.within(window).slices] = mask
     new &= np.isin(labels, [0, *yielding])
     new = piece_at(new | np.isin(labels, fragments), np.rint(point) - window.origin)
+    left = only(labels, yielding) * ~new
+    new |= left != paint_runs(largest_pieces(find_runs(left)), left.shape)  # crumbs that it cut off
     labels[new] = work.new_ids(1)[0]
     return Edit(window, labels)
+
+
+def swallowed(work: Work, added: Edit) -> np.ndarray:
+    """The ids of the nuclei that an added one takes whole."""
+    return np.setdiff1d(label_ids(work.labels[added.window.slices]), added.labels)
 
 
 def delete(work: Work, stroke: np.ndarray) -> Edit | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class State:
     """`removed` keeps the pixels that the user cleared, under the ids that they had.
 
     `corrected` marks the nuclei that the user made or changed. `classes` are the user's own, and go
-    before those `predicted` by a model.
+    before those `predicted` by a model. The order of `class_names` gives the classes their colours.
     """
 
     labels: ChunkedLabels
@@ -32,6 +32,7 @@ class State:
     classes: dict[int, str] = field(default_factory=dict)
     predicted: dict[int, str] = field(default_factory=dict)
     confidence: dict[int, float] = field(default_factory=dict)
+    class_names: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, nuclei: Nuclei) -> State:
@@ -58,6 +59,8 @@ class State:
 
 
 # New values for some entries of some parts of the state, by the part's name. None removes one.
+# Under WHOLE are the parts that are replaced whole.
+WHOLE = "whole"
 Step = dict[str, dict[Any, Any]]
 
 
@@ -91,7 +94,7 @@ class Work:
         self._highest_id = max(state.labels.highest_id(), state.removed.highest_id())
 
     @classmethod
-    def of(cls, labels: Labels) -> Work:
+    def of(cls, labels: Labels) -> Self:
         return cls(State.of(Nuclei(labels)))
 
     @property
@@ -138,6 +141,26 @@ class Work:
         if entries := {label: name for label in ids if self.state.classes.get(label) != name}:
             self.apply({"classes": entries}, gesture)
 
+    def number_of(self, name: str) -> int:
+        """A class's place among the names, from 1. A new name is added."""
+        names = self.state.class_names
+        names += [name] * (name not in names)
+        return names.index(name) + 1
+
+    def rename_class(self, old: str, new: str | None) -> None:
+        """As one step. A name that is taken joins the two classes, and None removes the old one."""
+        if old in (names := self.state.class_names):
+            joined = None if new in names else new
+            renamed = list(filter(None, (joined if name == old else name for name in names)))
+            self.apply(self._renaming(old, new, renamed))
+
+    def _renaming(self, old: str, new: str | None, names: list[str]) -> Step:
+        guesses = ((i, new if name == old else name) for i, name in self.state.predicted.items())
+        return {
+            "classes": {label: new for label, name in self.state.classes.items() if name == old},
+            WHOLE: {"class_names": names, "predicted": {i: name for i, name in guesses if name}},
+        }
+
     def predict(self, classes: dict[int, str]) -> None:
         """Replace a model's classes. They can be had again, so this is no step of the history."""
         changed = [*self.state.predicted, *classes]
@@ -171,11 +194,13 @@ class Work:
 
     def _swap(self, step: Step) -> Change:
         for part, entries in step.items():
-            held = getattr(self.state, part)
+            held = vars(self.state) if part == WHOLE else getattr(self.state, part)
             held = held.chunks if isinstance(held, ChunkedLabels) else held
             for key, value in entries.items():
-                entries[key] = held.pop(key, None)
-                if value is not None:
+                entries[key] = held.get(key)
+                if value is None:
+                    held.pop(key, None)
+                else:
                     held[key] = value
         previous = step.get("labels", {})
         windows, ids = [], [np.zeros(0, np.uint32)]
@@ -193,7 +218,10 @@ class Work:
             else:
                 ids += [chunk.extents.ids for chunk in chunks]
             windows.append(window.clipped(self.labels.shape))
-        return Change(windows, np.unique(np.concatenate(ids)), list(step.get("classes", ())))
+        reclassed = list(step.get("classes", ()))
+        if WHOLE in step:
+            reclassed += [*self.state.classes, *self.state.predicted, *step[WHOLE]["predicted"]]
+        return Change(windows, np.unique(np.concatenate(ids)), reclassed)
 
     def _announce(self, change: Change) -> None:
         for listener in list(self.listeners):

@@ -77,6 +77,10 @@ def region_feature(region: Region) -> dict[str, Any]:
     return {"type": "Feature", "geometry": mapping(region.geometry), "properties": properties}
 
 
+def region_features(regions: Iterable[Region]) -> Iterator[dict[str, Any]]:
+    return (region_feature(region) for region in regions if not region.geometry.is_empty)
+
+
 def annotation_feature(annotation: Annotation) -> dict[str, Any]:
     feature = region_feature(Region(annotation.name, annotation.geometry, annotation.excluded))
     properties = feature["properties"]
@@ -94,9 +98,10 @@ def nucleus_features(
     classes: Mapping[int, str],
     tables: "Iterable[pd.DataFrame] | None" = None,
     guessed: Container[int] = (),
+    class_names: Iterable[str] = (),
 ) -> Iterator[str]:
     """A detection for each nucleus, as JSON. `tables` are the parts of their table, if any."""
-    detections = Detections(labels, classes.values())
+    detections = Detections(labels, chain(class_names, classes.values()))
     for table in [None] if tables is None else tables:
         yield from detections.of(table, classes, guessed)
 

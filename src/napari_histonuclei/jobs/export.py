@@ -6,7 +6,7 @@ import pandas as pd
 
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.regions import Regions
-from napari_histonuclei.files.geojson import nucleus_features, region_feature, write_geojson
+from napari_histonuclei.files.geojson import nucleus_features, region_features, write_geojson
 from napari_histonuclei.files.labels import write_labels
 from napari_histonuclei.files.tables import write_table
 from napari_histonuclei.measurement.summary import summarise
@@ -26,8 +26,10 @@ def export_nuclei(
     elif suffix == ".csv":
         write_table(path, table)
     elif suffix in (".geojson", ".json"):
-        nuclei = nucleus_features(state.labels, state.all_classes, [table], state.guessed)
-        write_geojson(path, image.shape, nuclei, map(region_feature, project.regions))
+        nuclei = nucleus_features(
+            state.labels, state.all_classes, [table], state.guessed, state.class_names
+        )
+        write_geojson(path, image.shape, nuclei, region_features(project.regions))
     elif suffix in (".tif", ".tiff", ".zarr"):
         write_labels(path, state.labels, image.known_um)
     else:

@@ -252,7 +252,7 @@ class ImageJob:
         for ending in (".geojson", ".summary.csv"):
             self.ledger.withdraw(self.entry, ending)
         if self.plan.geojson:
-            from napari_histonuclei.files.geojson import Detections, region_feature, write_geojson
+            from napari_histonuclei.files.geojson import Detections, region_features, write_geojson
 
             detections = Detections(
                 nuclei.labels, [*(model.about.classes if model else ()), *own.values()]
@@ -261,7 +261,7 @@ class ImageJob:
                 detections.of(part, classes, classes.keys() - own.keys())
                 for part, classes in parts(0.9)
             )
-            drawn = map(region_feature, regions.members if regions else ())
+            drawn = region_features(regions.members if regions else ())
             self._write(".geojson", write_geojson, image.shape, outlines, drawn)
         figures = summary.figures()
         if len(figures) > 1:

@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -87,7 +88,7 @@ class Plan:
         parts = (
             [fingerprint(path) for path in files if path and path.exists()],
             [(path.name, size, changed) for path, size, changed in stamps_of(image)],
-            self.settings.model_dump_json(),
+            (version("napari-histonuclei"), self.settings.model_dump_json()),
             (self.pixel_size, self.within, self.always_outline, self.geojson, self.save_stages),
         )
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

@@ -55,6 +55,9 @@ def open_result(out: Path, outcome: Outcome, plan: Plan) -> tuple[Project, Label
             name: name[1:] if name[:1] == "'" and FORMULA.match(name[1:]) else name
             for name in rows["class"].unique()
         }
+        project.state.class_names = project.state.class_names or list(
+            plan.models["nuclei"].about.classes
+        )
         project.state.predicted = dict(
             zip(rows["label"].tolist(), rows["class"].map(plain), strict=True)
         )

@@ -57,7 +57,6 @@ class Colouring(QObject):
         self.by = BY_CLASS
         self.shade_range = (0.0, 1.0)
         self.kept_range = (-np.inf, np.inf)
-        self.class_names: list[str] = []
         self._colours: list[tuple[float, ...]] = []
         self._overview = Task(self)
         self._overview_due = delay(self, self._show_overview)
@@ -65,6 +64,10 @@ class Colouring(QObject):
         session.view.repainted.connect(self._on_repainted)
         session.measuring.measured.connect(self._on_measured)
         session.work.listeners.append(self._on_change)
+
+    @property
+    def class_names(self) -> list[str]:
+        return self._session.work.state.class_names
 
     def colour_by(
         self, by: str, shade_range: Any = (0, 1), kept_range: Any = (-np.inf, np.inf)
@@ -108,7 +111,8 @@ class Colouring(QObject):
         if self.by == BY_CLASS:
             state = self._session.work.state
             names = [state.classes.get(i) or state.predicted.get(i) for i in ids.tolist()]
-            self.class_names += [n for n in dict.fromkeys(names) if n and n not in self.class_names]
+            for name in filter(None, dict.fromkeys(names)):
+                self._session.work.number_of(name)
             numbers = {name: 2 * min(n, 126) + 1 for n, name in enumerate(self.class_names)}
             own = [label in state.classes for label in ids.tolist()]
             shades = np.array([numbers.get(name or "", 0) for name in names], np.uint8) + np.array(
@@ -129,9 +133,8 @@ class Colouring(QObject):
         layer, view = self._session.derived.get(COLOURS), self._session.view
         if layer is None or not layer.visible or layer.data.shape != view.layer.data.shape:
             return
-        known = len(self.class_names)
         repaint(layer, slices, self._shades(np.asarray(view.layer.data[slices])))
-        if len(self.class_names) != known:
+        if self._colours != self._palette():
             self.refresh()
 
     def _on_change(self, change: Any) -> None:

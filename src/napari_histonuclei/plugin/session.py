@@ -61,9 +61,8 @@ class Session(QObject):
         self.estimate: PixelSize | None = None
         self.stage_edits: StageEdits = project.stage_edits
         self.work = Work(project.state)
-        self.scribbles = Scribbles(
-            project.scribbles or ChunkedLabels(self.image.shape), project.scribble_classes
-        )
+        self.scribbles = Scribbles.of(project.scribbles or ChunkedLabels(self.image.shape))
+        self.scribbles.state.class_names = list(project.scribble_classes)
 
         self.derived = DerivedLayers(self, self.viewer, base)
         shown = self.viewer, base, self.derived
@@ -159,7 +158,8 @@ class Session(QObject):
             self.workspace.settings,
             self.regions.members,
             self.stage_edits,
-            *self.scribbles.snapshot(),
+            self.scribbles.labels.copy(),
+            list(self.scribbles.state.class_names),
         )
 
     def _own_work(self) -> Project | None:

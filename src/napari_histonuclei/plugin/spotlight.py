@@ -6,6 +6,7 @@ from weakref import WeakSet
 import numpy as np
 
 from napari_histonuclei.plugin.layers import is_image
+from napari_histonuclei.plugin.session import NUCLEI
 from napari_histonuclei.plugin.workspace import Workspace
 
 _HIDDEN: WeakSet[Any] = WeakSet()  # by us, and so to be shown again; the user's own choices hold
@@ -23,7 +24,22 @@ def spotlight(workspace: Workspace, image: Any) -> None:
             elif other is not image and layer.visible and _overlap(image, other):
                 _HIDDEN.add(layer)
                 layer.visible = False
+    _move_selection(workspace, image)
     viewer.fit_to_view(layers=[image])
+
+
+def _move_selection(workspace: Workspace, image: Any) -> None:
+    """Keys and the brush act on the selected layer, so it must not stay with a hidden image."""
+    selection = workspace.viewer.layers.selection
+    layers = [
+        (s.image_layer, *item) for s in workspace.sessions for item in s.derived.layers().items()
+    ]
+    owner, role = next(
+        ((o, r) for o, r, x in layers if x is selection.active), (selection.active, "")
+    )
+    if owner is not None and owner in _HIDDEN:
+        own = {role: layer for o, role, layer in layers if o is image and layer.visible}
+        selection.active = next((own[r] for r in (role, NUCLEI) if r in own), image)
 
 
 def is_left_hidden(viewer: Any, image: Any) -> bool:

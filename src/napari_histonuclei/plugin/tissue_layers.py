@@ -32,7 +32,7 @@ def show_tissue(session: Session, result: PixelPrediction) -> None:
         )
     classes = result.classes[:: result.step, :: result.step]
     layer = session.derived.show(TISSUE, "labels", classes, *where, opacity=0.3)
-    colours = [(*class_colours(session.scribbles.names)[name], 255) for name in names]
+    colours = [(*class_colours(session.scribbles.state.class_names)[name], 255) for name in names]
     if layer.metadata.get("colours") != colours:  # setting a colormap redraws the layer again
         layer.colormap, layer.editable = label_colormap(np.divide(colours, 255)), False
         layer.metadata["colours"] = colours

@@ -55,6 +55,7 @@ class Workspace(QObject):
         self.viewer = viewer
         self.settings = Settings()
         self.models: dict[str, Model] = {}  # by kind
+        self.reports: dict[str, tuple[dict[str, Any] | None, str]] = {}  # of each, and its page
         self.sessions: list[Session] = []
         # Layers come and go in bursts, and a reader's arrive one by one.
         self._layers_settled = delay(self, self._take_stock)

@@ -73,6 +73,7 @@ def _parts(path: Path, project: Project) -> Iterator[tuple[str, bytes]]:
         "image": {"name": image.name, "shape": image.shape, **_reference(image, path)},
         "pixel_size": image.pixel_size and asdict(image.pixel_size),
         "settings": project.settings.model_dump(mode="json"),
+        "nucleus_classes": project.state.class_names,
         "scribble_classes": project.scribble_classes,
     }
     yield "project.json", format_document(index, VERSION).encode()
@@ -151,7 +152,9 @@ def open_project(path: str | os.PathLike[str], image: Image | None = None) -> Pr
             for part, kind in BY_ID.items()
         }
         contents = (
-            State(labels, removed, **by_id),
+            State(
+                labels, removed, **by_id, class_names=[*map(str, index.get("nucleus_classes", ()))]
+            ),
             Settings.parse(index["settings"]),
             [Region(**r | {"geometry": valid_area(shape(r["geometry"]))}) for r in regions],
             StageEdits(

@@ -26,6 +26,14 @@ from napari_histonuclei.network.runner import shipped_network
 
 PER_CLASS = {"mlp": 5000, "svm": 1000, "forest": 2000}
 LIVE_PER_CLASS = 250
+# From a few labels, gradient descent leaves much of its random start in the answers.
+FEW_MLP = {
+    "hidden_layer_sizes": (16,),
+    "activation": "tanh",
+    "solver": "lbfgs",
+    "alpha": 5.0,
+    "max_iter": 50,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +51,7 @@ class LabelledNuclei:
 def make_learner(settings: NucleusTraining, samples: int) -> Learner:
     few = samples < 400
     options: dict[str, dict[str, Any]] = {
-        "mlp": {
-            "hidden_layer_sizes": (32 if few else 128,),
-            "alpha": 1.0,
-            "max_iter": 25 if few else 8,
-            "batch_size": 50 if few else 200,
-        },
+        "mlp": FEW_MLP if few else {"hidden_layer_sizes": (128,), "alpha": 1.0, "max_iter": 8},
         "svm": {"kernel": "rbf", "C": 3.0},
         "forest": {
             "n_estimators": 40 if few else 100,
@@ -80,6 +83,11 @@ def train_on_nuclei(
     images = np.repeat(np.arange(len(sets)), [len(s.ids) for s in sets])
     ids = np.concatenate([s.ids for s in sets])
     firsts, patients = group_images([s.identity for s in sets], [Path(s.title).name for s in sets])
+    # A nucleus counts once, however many open copies of its image have it labelled alike.
+    once = np.unique(np.column_stack([firsts[images], points, y]), True, axis=0)[1]
+    y, features, points, images, ids = (
+        v[np.sort(once)] for v in (y, features, points, images, ids)
+    )
     split = (
         split_points(y, patients[images], firsts[images], points, RADIUS_UM / scale.um)
         if scored

@@ -57,18 +57,20 @@ class PixelPrediction:
         return self.classes.mapped(lambda chunk: relabel(chunk, numbers, values))
 
     def regions(self, wanted: Sequence[str] = ()) -> list[Region]:
-        """The area of each class, or only of those wanted, to within a few pixels."""
-        step = max(4, self.step)
-        names = dict(enumerate(self.model.about.classes, 1))
+        """The area of each class, or only of those wanted, to within a few pixels.
+
+        A wanted class that is absent gets an empty region, since none at all would mean everywhere.
+        """
+        step, names = max(4, self.step), self.model.about.classes
         coarse = np.asarray(self.classes[::step, ::step])
-        return [
-            Region(
-                names[n],
-                shapely.transform(area, lambda xy: xy * step + self.window.origin[::-1]),
-                predicted=True,
-            )
+        found = {
+            names[n - 1]: shapely.transform(area, lambda xy: xy * step + self.window.origin[::-1])
             for n, area in trace_polygons(coarse).items()
-            if not wanted or names[n] in wanted
+        }
+        return [
+            Region(name, found.get(name, shapely.Polygon()), predicted=True)
+            for name in names
+            if name in (wanted or found)
         ]
 
 

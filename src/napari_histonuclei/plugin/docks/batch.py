@@ -279,10 +279,10 @@ class BatchDock(Dock):
         self.within.clear()
         self.within.addItems([EVERYWHERE, *(tissue.about.classes if tissue else ())])
         self.within.setCurrentText(chosen)
-        self.within.setEnabled(tissue is not None)
         self._show_command()
 
     def _show_command(self) -> None:
+        self.within.setEnabled(self.models["pixels"].isChecked())
         try:
             folder, out, plan = self._plan()
             self.command.setPlainText(plan.command_line([folder], out))

@@ -134,6 +134,10 @@ class CorrectDock(Dock):
             )
         self.say("" if edit else TOOLS[name].if_nothing)
         if edit:
+            if name == "Add" and (count := len(tools.swallowed(session.work, edit))):
+                self.say(
+                    f"It replaced {count} automatic outline{'s' * (count > 1)}. Ctrl+Z undoes that."
+                )
             session.derived.set_visible(MARKER, False)
             session.work.correct(edit)
 

@@ -79,6 +79,7 @@ class SegmentDock(Dock):
         if session:
             self.watch(session.outlining.task)
             self.follow(session.outlining.finished, self._show_state)
+            self.follow(session.outlining.task.abandoned, self._on_cancelled)
             self.follow(session.regions.predicted, self._prefer_regions)
             self.follow(session.image_changed, self._show_state)
             self.follow(session.changed, self._count_due.start)
@@ -100,6 +101,9 @@ class SegmentDock(Dock):
                 self.scope.setCurrentText("the regions")
 
         self.task.start("Importing", lambda _: read_regions(path, session.image.shape), add)
+
+    def _on_cancelled(self) -> None:
+        self.say("Stopped part way, so the count is not whole. Run goes on from there.")
 
     def _prefer_regions(self) -> None:
         self.scope.setCurrentText("the regions")

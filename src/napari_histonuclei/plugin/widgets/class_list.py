@@ -1,7 +1,6 @@
 """The user's classes, with their colours and a note on each."""
 
-from abc import abstractmethod
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from qtpy.QtCore import Signal
 from qtpy.QtGui import QColor, QIcon, QPixmap
@@ -16,14 +15,16 @@ from qtpy.QtWidgets import (
 
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.palette import class_colours
+from napari_histonuclei.correction.work import Work
 from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.widgets.dock import Dock
 
 
 class ClassList(QWidget):
-    """A subclass keeps the classes of its dock's present session."""
+    """All open images teach one model, so a class is renamed or removed on all of them."""
 
     picked = Signal()
+    renamed = Signal(str, str)  # the new name is empty for a class that was removed
 
     def __init__(self, dock: Dock, example: str) -> None:
         super().__init__()
@@ -34,10 +35,12 @@ class ClassList(QWidget):
         self.new_name.setPlaceholderText(f"a name, such as {example}")
         add = dock.button("Add class", self._add)
         rename = dock.button(
-            "Rename", self._rename, "Give the chosen class the name that you typed."
+            "Rename",
+            self._rename,
+            "Give the chosen class the typed name. Another's name joins them.",
         )
         remove = dock.button(
-            "Remove", self._remove, "Take the chosen class off this image. Ctrl+Z brings it back."
+            "Remove", lambda: self._replace(None), "Remove the chosen class, on every open image."
         )
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
@@ -49,34 +52,34 @@ class ClassList(QWidget):
         self.new_name.returnPressed.connect(add.click)
         self.list.itemClicked.connect(self.picked)
 
-    @abstractmethod
-    def refresh(self) -> None: ...
+    def refresh(self) -> None:
+        raise NotImplementedError
 
-    @abstractmethod
-    def add(self, session: Session, name: str) -> None: ...
+    def work_of(self, session: Session) -> Work:
+        raise NotImplementedError
 
-    @abstractmethod
-    def rename(self, session: Session, old: str, new: str) -> None: ...
-
-    @abstractmethod
-    def remove(self, session: Session, name: str) -> None: ...
+    def carry_over(self, session: Session | None) -> None:
+        """The classes of the last image are offered on the next."""
+        if session:
+            for name in self.names:
+                self.work_of(session).number_of(name)
 
     @property
     def current(self) -> str | None:
         return self.names[self.list.currentRow()] if self.list.currentRow() >= 0 else None
 
-    def show_classes(
-        self, names: Sequence[str], notes: Mapping[str, str], hidden: Container[str] = ()
-    ) -> None:
-        chosen, self.names = self.current, [name for name in names if name not in hidden]
+    def show_notes(self, notes: Mapping[str, str]) -> None:
+        session, chosen, place = self._dock.session, self.current, self.list.currentRow()
+        self.names = list(self.work_of(session).state.class_names) if session else []
         self.list.clear()
-        for name in self.names:
+        for name, colour in class_colours(self.names).items():
             swatch = QPixmap(12, 12)
-            swatch.fill(QColor(*class_colours(names)[name]))
+            swatch.fill(QColor(*colour))
             icon = QIcon(swatch)
             icon.addPixmap(swatch, QIcon.Mode.Selected)
             self.list.addItem(QListWidgetItem(icon, f"{name}    {notes.get(name, '')}"))
-        self.list.setCurrentRow(self.names.index(chosen) if chosen in self.names else 0)
+        place = self.names.index(chosen) if chosen in self.names else max(place, 0)
+        self.list.setCurrentRow(min(place, len(self.names) - 1))
 
     def pick(self, name: str) -> None:
         self.list.setCurrentRow(self.names.index(name))
@@ -90,27 +93,28 @@ class ClassList(QWidget):
     def _add(self) -> None:
         if not (name := self._typed(self.names)):
             raise HistonucleiError("Type a name for the class first.")
-        self.add(self._dock.require_session(), name)
+        self.work_of(self._dock.require_session()).number_of(name)
         self.new_name.clear()
         self.refresh()
         self.pick(name)
 
     def _rename(self) -> None:
-        old = self.current
-        new = self._typed(name for name in self.names if name != old)
-        if old is None or not new or new in self.names:
-            raise HistonucleiError("Choose a class, and type a name that no class has yet.")
+        if not (new := self._typed(name for name in self.names if name != self.current)):
+            raise HistonucleiError("Type the class's new name first.")
         self.new_name.clear()
-        self.names[self.list.currentRow()] = new
-        self.rename(self._dock.require_session(), old, new)
-        self.refresh()
+        self._replace(new)
 
-    def _remove(self) -> None:
-        if (name := self.current) is None:
-            raise HistonucleiError("There is no class to remove.")
-        self.list.takeItem(self.list.currentRow())
-        self.names.remove(name)
-        self.remove(self._dock.require_session(), name)
+    def _replace(self, new: str | None) -> None:
+        own, old = self._dock.require_session(), self.current
+        if old is None:
+            raise HistonucleiError("Add a class first.")
+        if new == old:
+            return
+        for session in self._dock.workspace.sessions:
+            # Another layer of the same image, such as its truth, is not the user's teaching.
+            if session is own or session.image_layer not in (None, own.image_layer):
+                self.work_of(session).rename_class(old, new)
         self.refresh()
+        self.renamed.emit(old, new or "")
         if self.names:
-            self.picked.emit()
+            self.pick(new or self.names[self.list.currentRow()])

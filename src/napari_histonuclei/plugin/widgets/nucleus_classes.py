@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from napari_histonuclei.correction.work import Work
 from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.widgets.class_list import ClassList
 from napari_histonuclei.plugin.widgets.class_tally import ClassTally
@@ -19,20 +20,21 @@ class NucleusClasses(ClassList):
         if self._tally:
             self._tally.release()
         self._tally = ClassTally(session.work) if session else None
+        self.carry_over(session)
         self.refresh()
 
     def refresh(self) -> None:
         session = self._dock.session
         self.unclassified.hide()
         if not session or not self._tally:
-            self.show_classes([], {})
+            self.show_notes({})
             return
-        state, names = session.work.state, session.colouring.class_names
+        state = session.work.state
         labelled, everyone = Counter(state.classes.values()), self._tally.counts()
-        names += [name for name in dict.fromkeys([*self.names, *everyone]) if name not in names]
-        self.show_classes(
-            names,
-            {name: f"{labelled[name]:,} labelled, {everyone[name]:,} in all" for name in names},
+        for name in everyone:
+            session.work.number_of(name)
+        self.show_notes(
+            {n: f"{labelled[n]:,} labelled, {everyone[n]:,} in all" for n in state.class_names}
         )
         table = session.measuring.table
         if state.predicted and table is not None and len(table) > everyone.total():
@@ -41,20 +43,5 @@ class NucleusClasses(ClassList):
             )
             self.unclassified.show()
 
-    def add(self, session: Session, name: str) -> None:
-        names = session.colouring.class_names
-        names += [name] * (name not in names)
-
-    def rename(self, session: Session, old: str, new: str) -> None:
-        self._replace(session, old, new)
-
-    def remove(self, session: Session, name: str) -> None:
-        self._replace(session, name, None)
-
-    def _replace(self, session: Session, old: str, new: str | None) -> None:
-        work = session.work
-        work.classify([label for label, name in work.state.classes.items() if name == old], new)
-        guesses = ((i, new if name == old else name) for i, name in work.state.predicted.items())
-        work.predict({label: name for label, name in guesses if name})
-        session.colouring.class_names[:] = self.names  # a new name keeps the old one's colour
-        session.colouring.refresh()
+    def work_of(self, session: Session) -> Work:
+        return session.work

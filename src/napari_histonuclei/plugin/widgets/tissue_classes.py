@@ -1,6 +1,7 @@
 """The classes that are painted on an image, with the area that each was given."""
 
 from napari_histonuclei.classification.pixels.predict import PixelPrediction
+from napari_histonuclei.correction.work import Work
 from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.tissue_layers import describe_areas
 from napari_histonuclei.plugin.widgets.class_list import ClassList
@@ -14,22 +15,20 @@ class TissueClasses(ClassList):
 
     def show_session(self, session: Session | None) -> None:
         self.prediction = None
-        if session:
-            session.scribbles.names = session.scribbles.names or list(self.names)
+        self.carry_over(session)
         self.refresh()
+        self._load_brush()
 
     def refresh(self) -> None:
-        if session := self._dock.session:
-            notes = describe_areas(session, self.prediction) if self.prediction else {}
-            self.show_classes(session.scribbles.names, notes, session.scribbles.hidden)
-        else:
-            self.show_classes([], {})
+        session, known, before = self._dock.session, self.prediction, self.names
+        self.show_notes(describe_areas(session, known) if session and known else {})
+        if self.names != before:
+            self._load_brush()
 
-    def add(self, session: Session, name: str) -> None:
-        session.scribbles.number_of(name)
+    def _load_brush(self) -> None:
+        """With the chosen class, whose number may have changed."""
+        if (session := self._dock.session) and (layer := session.scribbles_view.layer) is not None:
+            layer.selected_label = self.list.currentRow() + 1
 
-    def rename(self, session: Session, old: str, new: str) -> None:
-        session.scribbles.rename(old, new)
-
-    def remove(self, session: Session, name: str) -> None:
-        session.scribbles.remove(name)
+    def work_of(self, session: Session) -> Work:
+        return session.scribbles

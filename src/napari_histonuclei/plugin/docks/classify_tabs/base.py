@@ -22,6 +22,7 @@ from napari_histonuclei.plugin.widgets.dock import Dock
 from napari_histonuclei.plugin.widgets.layout import panel, row
 
 REPORT_HEIGHT = 130
+OUTDATED = "The model keeps its old classes until it is trained again."
 
 
 class ModelTab(Dock):
@@ -31,7 +32,6 @@ class ModelTab(Dock):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.report: dict[str, Any] | None = None
         self.report_view = QTextBrowser()
         self.report_view.setOpenLinks(False)
         self.report_view.setPlainText(self.advice)
@@ -41,7 +41,9 @@ class ModelTab(Dock):
         self.report_view.document().documentLayout().documentSizeChanged.connect(self._fit_report)
         self._scroll_due = delay(self, self._scroll_to_report, 50)
         self.training = Task(self)  # of its own, so that no other button cancels it
-        self.watch(self.training)
+        self.live_task = Task(self)  # follows the user's labels
+        for task in (self.training, self.live_task):
+            self.watch(task)
         self.report_view.anchorClicked.connect(
             lambda url: self.attempt(lambda: self.open_case(url))
         )
@@ -53,6 +55,11 @@ class ModelTab(Dock):
             ),
             self.report_view,
         )
+        self._show_model()
+
+    @property
+    def report(self) -> dict[str, Any] | None:
+        return self.workspace.reports.get(self.kind, (None, ""))[0]
 
     @property
     def model(self) -> Model:
@@ -75,15 +82,24 @@ class ModelTab(Dock):
         )
 
     def take(self, model: Model, report: dict[str, Any] | None = None, page: str = "") -> None:
-        self.report = report
-        self.report_view.setHtml(page or escape(model_summary(model.about)))
+        self.workspace.reports[self.kind] = report, page or escape(model_summary(model.about))
         self.workspace.use_model(model)
+        self._show_model()
+        if self.message.text() == OUTDATED:
+            self.say("")
         if report:
             self._scroll_due.start()
+
+    def on_renamed(self, old: str) -> None:
+        for task in (self.task, self.live_task):  # their results would bring the old name back
+            task.cancel()
+        if self.kind in self.workspace.models and old in self.model.about.classes:
+            self.say(OUTDATED)
 
     def closed(self) -> None:
         super().closed()
         self.training.cancel()
+        self.live_task.cancel()
 
     def load(self, path: Path) -> None:
         def job(_: Progress) -> Model:
@@ -115,6 +131,10 @@ class ModelTab(Dock):
 
     def open_case_image(self, title: str) -> Image:
         return open_image(title)
+
+    def _show_model(self) -> None:
+        if self.kind in self.workspace.reports:
+            self.report_view.setHtml(self.workspace.reports[self.kind][1])
 
     def _fit_report(self, size: QSizeF) -> None:
         self.report_view.setMinimumHeight(max(REPORT_HEIGHT, round(size.height()) + 12))

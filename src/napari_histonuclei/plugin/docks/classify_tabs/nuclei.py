@@ -16,7 +16,7 @@ from napari_histonuclei.plugin.colouring import BY_CLASS
 from napari_histonuclei.plugin.docks.classify_tabs.base import ModelTab
 from napari_histonuclei.plugin.layers import visible_window
 from napari_histonuclei.plugin.session import MARKER, Session
-from napari_histonuclei.plugin.task import Task, delay
+from napari_histonuclei.plugin.task import delay
 from napari_histonuclei.plugin.widgets.folder_list import FolderList
 from napari_histonuclei.plugin.widgets.forms import SettingsForm
 from napari_histonuclei.plugin.widgets.gestures import Gesture
@@ -38,15 +38,13 @@ class NucleiTab(ModelTab):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self.teacher = NucleusTeacher()
-        self.live_task = Task(self)
-        self.watch(self.live_task)
         self.classes, self.live = NucleusClasses(self), QCheckBox("Retrain as I label")
         self.sources = FolderList(self, self.teacher.folders)
         self.live.setChecked(True)
         self.form = SettingsForm(NucleusTraining(), ["classifier", "tune"])
         self._gesture: Gesture | None = None
         self._guesses: Guesses | None = None
-        self._taught: dict[int, str] = {}
+        self._taught: object = None
         self._settled = delay(self, lambda: self.attempt(self._on_change))
         self._label = self.button(
             "Label",
@@ -82,13 +80,14 @@ class NucleiTab(ModelTab):
             self.sources,
             self.model_panel,
         )
+        self.classes.renamed.connect(self.on_renamed)
         self.classes.picked.connect(lambda: self.attempt(self.arm))
         self.form.changed.connect(lambda: self.attempt(self._retrain))
         self.refresh_layers()
 
     def on_session(self, session: Session | None) -> None:
         self._let_go()
-        self._guesses, self._taught = None, dict(session.work.state.classes) if session else {}
+        self._guesses, self._taught = None, self._teaching()
         self.classes.show_session(session)
         if session:
             self.watch(session.measuring.task)
@@ -225,9 +224,13 @@ class NucleiTab(ModelTab):
 
     def _on_change(self) -> None:
         self.classes.refresh()
-        if self.session and self.session.work.state.classes != self._taught:
-            self._taught = dict(self.session.work.state.classes)
+        if (teaching := self._teaching()) != self._taught:
+            self._taught = teaching
             self._retrain()
+
+    def _teaching(self) -> object:
+        """What a model would learn from. A rename can change it on another image alone."""
+        return [dict(s.work.state.classes) for s in self.workspace.sessions if s.work.state.classes]
 
     def _let_go(self) -> None:
         self._disarm()

@@ -19,8 +19,8 @@ from napari_histonuclei.plugin.docks.classify_tabs.base import ModelTab
 from napari_histonuclei.plugin.layers import is_labels, visible_window
 from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.strokes import strokes_from
-from napari_histonuclei.plugin.task import Task, delay
-from napari_histonuclei.plugin.tissue_layers import show_tissue
+from napari_histonuclei.plugin.task import delay
+from napari_histonuclei.plugin.tissue_layers import TISSUE, show_tissue
 from napari_histonuclei.plugin.widgets.folder_list import FolderList
 from napari_histonuclei.plugin.widgets.forms import SettingsForm
 from napari_histonuclei.plugin.widgets.layout import choice, fill, panel, row
@@ -42,8 +42,6 @@ class PixelsTab(ModelTab):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self.teacher = PixelTeacher()
-        self.live_task = Task(self)
-        self.watch(self.live_task)
         self.classes, self.live = TissueClasses(self), QCheckBox("Follow my strokes")
         self.sources = FolderList(self, self.teacher.folders)
         self._is_too_far = False
@@ -97,6 +95,7 @@ class PixelsTab(ModelTab):
             ),
             self.model_panel,
         )
+        self.classes.renamed.connect(self.on_renamed)
         self.classes.picked.connect(lambda: self.attempt(self.paint))
         self.form.changed.connect(self._on_form)
         self.form.refused.connect(self.complain)
@@ -118,9 +117,10 @@ class PixelsTab(ModelTab):
             self.follow(session.scribbled, self._settled.start)
             self.follow(session.scribbles_view.moved, self._offer_brush)
 
-    def closed(self) -> None:
-        super().closed()
-        self.live_task.cancel()
+    def on_renamed(self, old: str) -> None:
+        super().on_renamed(old)
+        self.classes.prediction = None
+        self.require_session().derived.set_visible(TISSUE, False)
 
     def paint(self) -> None:
         session = self.require_session()
@@ -134,6 +134,7 @@ class PixelsTab(ModelTab):
         )
         self.viewer.layers.selection.active = layer
         layer.mode = "paint"
+        self._is_too_far = False
         self._offer_brush()
         if is_new and not session.scribbles_view.is_windowed:  # else the view is yet to be chosen
             seen = self._seen(session)
@@ -189,6 +190,8 @@ class PixelsTab(ModelTab):
             ).regions(wanted)
 
         def take(regions: Any) -> None:
+            if not any(region.geometry.area for region in regions):
+                raise HistonucleiError(f"The model finds no {wanted[0]} in this image.")
             session.regions.replace_predicted(regions)
             self.say(
                 "Run the Segment dock on the regions. The Measure dock's summary counts nuclei by region."
@@ -252,7 +255,10 @@ class PixelsTab(ModelTab):
 
     def _opened(self) -> list[OpenStrokes]:
         painted = [s for s in self.workspace.sessions if s.scribbles.labels.chunks]
-        return [OpenStrokes(s.image, *s.scribbles.snapshot()) for s in painted]
+        return [
+            OpenStrokes(s.image, s.scribbles.labels.copy(), list(s.scribbles.state.class_names))
+            for s in painted
+        ]
 
     def _seen(self, session: Session) -> Window:
         return visible_window(self.viewer, session.base, session.image.shape)
@@ -260,8 +266,10 @@ class PixelsTab(ModelTab):
     def _show(self, session: Session, result: PixelPrediction) -> None:
         if session is not self.session:
             return
-        self.classes.prediction = result
+        is_afresh, self.classes.prediction = self.classes.prediction is None, result
         show_tissue(session, result)
+        if is_afresh:
+            session.derived.set_visible(TISSUE, True)
         self.classes.refresh()
 
     def _on_form(self) -> None:
