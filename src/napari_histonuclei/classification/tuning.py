@@ -34,7 +34,7 @@ SPACES: dict[str, dict[str, Any]] = {
     "lbfgs": {  # an MLP that is fitted to convergence has no rate to tune
         "hidden_layer_sizes": CategoricalDistribution(("16", "32", "16-16")),
         "activation": CategoricalDistribution(("tanh", "relu")),
-        "alpha": FloatDistribution(0.1, 20, log=True),
+        "alpha_per_row": FloatDistribution(0.003, 0.5, log=True),
     },
     "linear": {"C": FloatDistribution(1e-4, 10, log=True)},
     "tree": _TREES,

@@ -26,14 +26,6 @@ from napari_histonuclei.network.runner import shipped_network
 
 PER_CLASS = {"mlp": 5000, "svm": 1000, "forest": 2000}
 LIVE_PER_CLASS = 250
-# From a few labels, gradient descent leaves much of its random start in the answers.
-FEW_MLP = {
-    "hidden_layer_sizes": (16,),
-    "activation": "tanh",
-    "solver": "lbfgs",
-    "alpha": 5.0,
-    "max_iter": 50,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +43,14 @@ class LabelledNuclei:
 def make_learner(settings: NucleusTraining, samples: int) -> Learner:
     few = samples < 400
     options: dict[str, dict[str, Any]] = {
-        "mlp": FEW_MLP if few else {"hidden_layer_sizes": (128,), "alpha": 1.0, "max_iter": 8},
+        # Gradient descent would leave much of its random start in the answers.
+        "mlp": {
+            "hidden_layer_sizes": (16,),
+            "activation": "tanh",
+            "solver": "lbfgs",
+            "alpha_per_row": 0.1,
+            "max_iter": 40,
+        },
         "svm": {"kernel": "rbf", "C": 3.0},
         "forest": {
             "n_estimators": 40 if few else 100,
