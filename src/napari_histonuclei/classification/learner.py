@@ -60,7 +60,7 @@ class Learner(ClassifierMixin, BaseEstimator):
         if "batch_size" in options:
             options["batch_size"] = min(options["batch_size"], len(y))
         if "alpha_per_row" in options:  # a penalty that weighs the same with few rows or many
-            options["alpha"] = options.pop("alpha_per_row") * len(y)
+            options["alpha"] += options.pop("alpha_per_row") * len(y)
         # A logistic regression's C only scales the weights, and scikit-learn 1.10 deprecates it.
         weights *= (options.pop("C", 1) if self.kind == "linear" else 1) / weights.mean()
         with (

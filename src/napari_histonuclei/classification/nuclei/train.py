@@ -48,6 +48,7 @@ def make_learner(settings: NucleusTraining, samples: int) -> Learner:
             "hidden_layer_sizes": (16,),
             "activation": "tanh",
             "solver": "lbfgs",
+            "alpha": 4.0,
             "alpha_per_row": 0.1,
             "max_iter": 40,
         },
