@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import imagecodecs
@@ -30,10 +30,8 @@ class Chunk:
         return cls(imagecodecs.zstd_encode(labels.astype("<u4", copy=False), level=1))
 
     def unpack(self) -> np.ndarray:
-        labels = np.empty((SIDE, SIDE), "<u4")
-        if len(imagecodecs.zstd_decode(self.packed, out=labels.data.cast("B"))) != labels.nbytes:
-            raise ValueError("a chunk of labels is incomplete")
-        return labels
+        """Read-only."""
+        return _lately_unpacked(self.packed)
 
     @cached_property
     def extents(self) -> Extents:
@@ -43,6 +41,17 @@ class Chunk:
     def id_range(self) -> tuple[int, int]:
         ids = self.extents.ids
         return (int(ids[0]), int(ids[-1])) if len(ids) else (0, 0)
+
+
+def unpacked(packed: bytes) -> np.ndarray:
+    labels = np.empty((SIDE, SIDE), "<u4")
+    if len(imagecodecs.zstd_decode(packed, out=labels.data.cast("B"))) != labels.nbytes:
+        raise ValueError("a chunk of labels is incomplete")
+    labels.flags.writeable = False
+    return labels
+
+
+_lately_unpacked = lru_cache(8)(unpacked)  # one edit reads the same few chunks a dozen times
 
 
 @dataclass
@@ -99,7 +108,7 @@ class ChunkedLabels:
         changed: dict[Key, Chunk | None] = {}
         for key in keys_in(window):
             part, old = window.overlap(window_of(key)), self.chunks.get(key)
-            values = old.unpack() if old else np.zeros((SIDE, SIDE), np.uint32)
+            values = old.unpack().copy() if old else np.zeros((SIDE, SIDE), np.uint32)
             before, after = (
                 values[part.within(window_of(key)).slices],
                 labels[part.within(window).slices],

@@ -9,7 +9,9 @@ from io import SEEK_END
 from pathlib import Path
 from typing import Any
 
-from napari_histonuclei.core.chunked import Chunk, ChunkedLabels
+import numpy as np
+
+from napari_histonuclei.core.chunked import Chunk, ChunkedLabels, unpacked
 from napari_histonuclei.core.labels import Extents, find_extents
 from napari_histonuclei.files.atomic import writing
 
@@ -58,3 +60,6 @@ class _SpilledChunk(Chunk):
     @property
     def extents(self) -> Extents:
         return find_extents(self.unpack())
+
+    def unpack(self) -> np.ndarray:
+        return unpacked(self.packed)

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from qtpy.QtCore import QLockFile, QObject, QTimer, Signal
 
 from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.files.atomic import writing
 from napari_histonuclei.plugin.task import Task
 from napari_histonuclei.project.autosave import INTERVAL_S, list_autosaves, new_autosave_path
@@ -17,6 +19,11 @@ def _lock(path: Path) -> QLockFile:
     lock = QLockFile(f"{path}.lock")
     lock.setStaleLockTime(0)  # stale only when its process is gone, however old it is
     return lock
+
+
+def _remove(path: Path, _: Progress) -> None:
+    with suppress(OSError):
+        path.unlink()
 
 
 def abandoned_autosaves() -> list[Path]:
@@ -49,10 +56,8 @@ class Autosaver(QObject):
         """The user has saved the work as it stood at this revision."""
         if revision == self.revision:
             self._autosaved_revision = revision
-            self._task.wait()
-            with suppress(OSError):
-                self.path.unlink()
-                self.cleared.emit()
+            # As a job, it takes its turn after an autosave that is under way.
+            self._task.start("Clearing", partial(_remove, self.path), on_done=self.cleared.emit)
 
     def take_over(self, path: Path) -> None:
         """Go on with an autosave that was restored."""
