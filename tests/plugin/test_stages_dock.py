@@ -63,3 +63,20 @@ def test_fit_to_my_labels_shows_both_scores(outlined):
     before, after = (float(word) for word in dock.message.text().split() if word.startswith("0."))
     assert after > before
     assert dock.forms["boundaries"].editors["growth_um"].box.value() < 0.8
+
+
+def test_another_images_nuclei_are_not_offered_as_labels(outlined, other_tissue):
+    dock = outlined.dock("Stages")
+    assert dock.truth.currentText() == outlined.session.view.layer.name
+    outlined.workspace.open_image(other_tissue.image)
+    outlined.settle()
+    assert dock.truth.count() == 0
+
+
+def test_a_preview_from_afar_moves_in(window, tissue, monkeypatch):
+    monkeypatch.setattr("napari_histonuclei.plugin.stage_preview.LARGEST_SIDE", 64)
+    window.workspace.open_image(tissue.image)
+    dock, camera = window.dock("Stages"), window.viewer.scene.camera
+    before = camera.zoom
+    window.press(dock, "Preview")
+    assert camera.zoom > 2 * before

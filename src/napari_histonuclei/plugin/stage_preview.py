@@ -11,7 +11,7 @@ from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.plugin.colouring import label_colormap, outline_colormap
-from napari_histonuclei.plugin.layers import visible_window
+from napari_histonuclei.plugin.layers import look_at, visible_window
 from napari_histonuclei.plugin.task import Task, delay
 from napari_histonuclei.segmentation.outline import settle_pixel_size
 from napari_histonuclei.segmentation.stages.edits import StageEdits
@@ -195,6 +195,10 @@ class StagePreview(QObject):
                 self._covered.add(role)
             if role in (*LOOKS, *self._covered):
                 derived.set_visible(role, role in IN_SIGHT[self.stage])
+        seen = visible_window(session.viewer, session.base, session.image.shape)
+        if self.views and seen.area > 4 * (shown := self.views.window).area:  # it would be a speck
+            middle = np.add(shown.origin, np.divide(shown.shape, 2))
+            look_at(session.viewer, session.base, middle, 0.9 * max(shown.shape))
         foremost = SEEDS if self.stage == "seeds" else IN_SIGHT[self.stage][0]
         session.viewer.layers.selection.active = derived.get(foremost)
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QTabWidget, QTextBrowser
 
 from napari_histonuclei.core.errors import HistonucleiError
@@ -77,12 +76,9 @@ class MeasureDock(Dock):
         self.tabs.currentChanged.connect(self._show_figures)
         self.refresh_layers()
 
-    def refresh_layers(self) -> None:
-        super().refresh_layers()
-        own, chosen = self.session.view.layer if self.session else None, self.truth.currentText()
-        self.truth.clear()
-        self.truth.addItems([x.name for x in self.viewer.layers if is_labels(x) and x is not own])
-        self.truth.setCurrentText(chosen)
+    def list_layers(self) -> None:
+        own = self.session.view.layer if self.session else None
+        self.offer_layers(self.truth, lambda layer: is_labels(layer) and layer is not own)
 
     def on_session(self, session: Session | None) -> None:
         self.table.show_session(session)
@@ -91,7 +87,6 @@ class MeasureDock(Dock):
             self.watch(session.measuring.task)
             for signal in (session.measuring.measured, session.reclassed, session.regions.changed):
                 self.follow(signal, self._on_change)
-            QTimer.singleShot(0, self.refresh_layers)
             session.require_image()
             self.on_sight(self._is_in_sight)
 

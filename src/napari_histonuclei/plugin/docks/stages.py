@@ -74,12 +74,8 @@ class StagesDock(Dock):
         self._show_settings()
         self.refresh_layers()
 
-    def refresh_layers(self) -> None:
-        super().refresh_layers()
-        chosen = self.truth.currentText()
-        self.truth.clear()
-        self.truth.addItems([layer.name for layer in self.viewer.layers if is_labels(layer)][::-1])
-        self.truth.setCurrentText(chosen)
+    def list_layers(self) -> None:
+        self.offer_layers(self.truth, is_labels)
 
     def on_session(self, session: Session | None) -> None:
         if session:

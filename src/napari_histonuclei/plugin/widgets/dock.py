@@ -4,7 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 from qtpy.QtCore import QEvent, QSize, Qt
-from qtpy.QtWidgets import QDockWidget, QFrame, QPushButton, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import (
+    QComboBox,
+    QDockWidget,
+    QFrame,
+    QPushButton,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
 
 from napari_histonuclei.core.errors import HistonucleiError, describe
 from napari_histonuclei.plugin.layers import is_image, is_labels
@@ -77,6 +85,9 @@ class Dock(QWidget):
     def on_session(self, session: Session | None) -> None:
         """Show another session. Signals joined with `follow` were let go just before."""
 
+    def list_layers(self) -> None:
+        """Fill the dock's other lists of layers, since the layers or the session changed."""
+
     def require_session(self) -> Session:
         if self.session is None:
             raise HistonucleiError(self.first_step)
@@ -129,6 +140,17 @@ class Dock(QWidget):
         self.picker.setCurrentIndex(layers.index(chosen) if chosen in layers else len(layers) - 1)
         self._on_pick()
 
+    def offer_layers(self, box: QComboBox, suits: Callable[[Any], bool]) -> None:
+        """List them, the topmost first, but none that was made for another image."""
+        image = self.session.image_layer if self.session else None
+        others = [s for s in self.workspace.sessions if s.base is s.image_layer is not image]
+        foreign = {layer for other in others for layer in other.derived.layers().values()}
+        names = [x.name for x in self.viewer.layers if suits(x) and x not in foreign][::-1]
+        chosen = box.currentText()
+        box.clear()
+        box.addItems(names)
+        box.setCurrentIndex(max(box.findText(chosen), 0))
+
     def choose(self, layer: Any) -> None:
         if layer in self._layers:
             self.picker.setCurrentIndex(self._layers.index(layer))
@@ -172,6 +194,7 @@ class Dock(QWidget):
             if session and is_left_hidden(self.viewer, session.image_layer):
                 spotlight(self.workspace, session.image_layer)
             self.attempt(lambda: self.on_session(session))
+        self.list_layers()
 
     def closed(self) -> None:
         """Undo whatever the dock attached to layers."""

@@ -102,13 +102,8 @@ class PixelsTab(ModelTab):
         self._on_form()
         self.refresh_layers()
 
-    def refresh_layers(self) -> None:
-        super().refresh_layers()
-        self.label_source.clear()
-        self.label_source.addItems(
-            [x.name for x in self.viewer.layers if is_labels(x) or isinstance(x, Shapes)][::-1]
-        )
-        self.label_source.setCurrentIndex(0)
+    def list_layers(self) -> None:
+        self.offer_layers(self.label_source, lambda x: is_labels(x) or isinstance(x, Shapes))
 
     def on_session(self, session: Session | None) -> None:
         self.live_task.cancel()
