@@ -2,7 +2,10 @@ import threading
 from collections import Counter
 
 import numpy as np
+import pandas as pd
+import pytest
 
+import napari_histonuclei as hn
 from napari_histonuclei.correction import tools
 from napari_histonuclei.correction.work import Work
 from napari_histonuclei.files.images import write_picture
@@ -46,6 +49,7 @@ def test_a_class_of_nuclei_is_renamed(outlined):
     assert tab.classes.names == ["tumour", "immune"]
     assert [label for label in ids if state.classes.get(label) == "tumour"] == ids[::9]
     assert set(state.predicted.values()) == {"tumour", "immune"}
+    assert tab.model.about.classes_by_colour == ["tumour", "immune"]
 
 
 def test_a_class_of_nuclei_is_removed_and_undo_brings_it_back(outlined):
@@ -82,6 +86,36 @@ def test_a_class_is_renamed_on_every_image_and_a_taken_name_joins(window, tissue
     assert tab.classes.names == tab.model.about.classes == ["middle", "low"]
     for session in sessions:
         assert session.scribbles.labels[:, :][[60, 150, 280], 100].tolist() == [2, 1, 2]
+    window.key("Z", control=True)
+    for session in sessions:
+        assert session.scribbles.labels[:, :][[60, 150, 280], 100].tolist() == [1, 2, 3]
+
+
+def test_a_hidden_image_stays_hidden_until_the_user_works_on_it(outlined, other_tissue):
+    first, correct = outlined.session, outlined.dock("Correct")
+    second = outlined.workspace.open_image(other_tissue.image)
+    correct.present(second)
+    first.work.classify([5], "tumour")
+    outlined.settle()
+    assert [layer for layer in outlined.viewer.layers if layer.visible] == [second.base]
+    outlined.press(correct, "Delete (D)")
+    assert [layer for layer in outlined.viewer.layers if not layer.visible] == [second.base]
+
+
+def test_a_review_counts_where_the_run_did_until_that_is_forgotten(window, image_file, tissue):
+    batch, segment = window.dock("Batch"), window.dock("Segment")
+    window.workspace.use_model(hn.train_pixels([(tissue.image, (tissue.tissue == 1) * 255)]).model)
+    window.dock("Batch")
+    batch.images.setText(str(image_file.parent))
+    batch.within.setCurrentText("0")
+    window.press(batch, "Run")
+    window.press(batch, "Next")
+    run = pd.read_csv(f"{image_file.parent}-results/summary.csv").iloc[0]
+    regions = segment.session.regions
+    assert regions.current.named["0"].area == pytest.approx(run["area_mpx"] * 1e6, rel=1e-4)
+    assert segment.count.text() == f"{run['nuclei']} nuclei, {run['nuclei']} in the regions"
+    window.press(window.dock("Segment"), "Forget")
+    assert (regions.current, segment.scope.currentText()) == (None, "the whole image")
 
 
 def test_a_reopened_classify_dock_still_has_its_report(outlined):

@@ -39,6 +39,11 @@ class Description(SettingsModel):
     class_values: tuple[int, ...] = ()  # what a pixel model writes for each class
     paper_preprocessing: bool = False
     score: dict[str, Any] | None = None
+    colour_order: tuple[str, ...] = ()  # the classes as the dock listed them
+
+    @property
+    def classes_by_colour(self) -> list[str]:
+        return list(dict.fromkeys([*self.colour_order, *self.classes]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -62,6 +62,12 @@ class State:
 # Under WHOLE are the parts that are replaced whole.
 WHOLE = "whole"
 Step = dict[str, dict[Any, Any]]
+
+
+class SharedStep(Step):
+    """One image's part of what was done to several at once."""
+
+    works: Sequence[Work]
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,12 +153,17 @@ class Work:
         names += [name] * (name not in names)
         return names.index(name) + 1
 
-    def rename_class(self, old: str, new: str | None) -> None:
-        """As one step. A name that is taken joins the two classes, and None removes the old one."""
+    def rename_class(self, old: str, new: str | None, works: Sequence[Work] = ()) -> None:
+        """As one step. A name that is taken joins the two classes, and None removes the old one.
+
+        `works` are those that get the same, and so undo and redo it together.
+        """
         if old in (names := self.state.class_names):
             joined = None if new in names else new
             renamed = list(filter(None, (joined if name == old else name for name in names)))
-            self.apply(self._renaming(old, new, renamed))
+            step = SharedStep(self._renaming(old, new, renamed))
+            step.works = works
+            self.apply(step)
 
     def _renaming(self, old: str, new: str | None, names: list[str]) -> Step:
         guesses = ((i, new if name == old else name) for i, name in self.state.predicted.items())
@@ -181,16 +192,24 @@ class Work:
         self._announce(change)
 
     def undo(self) -> None:
-        self._move(self._undo, self._redo)
+        self._move(lambda work: (work._undo, work._redo))
 
     def redo(self) -> None:
-        self._move(self._redo, self._undo)
+        self._move(lambda work: (work._redo, work._undo))
 
-    def _move(self, source: Any, target: Any) -> None:
-        if source:
-            self._gesture = None
-            target.append(source.pop())
-            self._announce(self._swap(target[-1]))
+    def _move(self, stacks: Callable[[Work], tuple[Any, Any]]) -> None:
+        """Another image follows unless it has been worked on since."""
+
+        def sharers(work: Work) -> Sequence[Work]:
+            return getattr(stacks(work)[0][-1], "works", ()) if stacks(work)[0] else ()
+
+        works = sharers(self)
+        for work in [self, *(w for w in works if w is not self and sharers(w) is works)]:
+            source, target = stacks(work)
+            if source:
+                work._gesture = None
+                target.append(source.pop())
+                work._announce(work._swap(target[-1]))
 
     def _swap(self, step: Step) -> Change:
         for part, entries in step.items():

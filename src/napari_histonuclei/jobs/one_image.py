@@ -255,7 +255,7 @@ class ImageJob:
             from napari_histonuclei.files.geojson import Detections, region_features, write_geojson
 
             detections = Detections(
-                nuclei.labels, [*(model.about.classes if model else ()), *own.values()]
+                nuclei.labels, [*(model.about.classes_by_colour if model else ()), *own.values()]
             )
             outlines = chain.from_iterable(
                 detections.of(part, classes, classes.keys() - own.keys())

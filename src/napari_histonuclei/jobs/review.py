@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from napari_histonuclei.classification.pixels.predict import class_regions
 from napari_histonuclei.core.chunked import ChunkedLabels, Labels
 from napari_histonuclei.core.errors import reading
 from napari_histonuclei.core.nuclei import Nuclei
@@ -56,9 +57,15 @@ def open_result(out: Path, outcome: Outcome, plan: Plan) -> tuple[Project, Label
             for name in rows["class"].unique()
         }
         project.state.class_names = project.state.class_names or list(
-            plan.models["nuclei"].about.classes
+            plan.models["nuclei"].about.classes_by_colour
         )
         project.state.predicted = dict(
             zip(rows["label"].tolist(), rows["class"].map(plain), strict=True)
         )
-    return project, labels("classes") if "pixels" in plan.models else None
+    tissue = labels("classes") if "pixels" in plan.models else None
+    regions = [region for region in project.regions if not region.predicted]
+    if tissue is not None and plan.outlines:  # or the dock's figures would not be the run's
+        about = plan.models["pixels"].about
+        names = dict(zip(about.class_values, about.classes, strict=True))
+        regions += class_regions(tissue, names, plan.within)
+    return replace(project, regions=regions), tissue

@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Layer
 from qtpy.QtCore import QObject
 
-from napari_histonuclei.plugin.layers import DERIVED, place, placement, remove_layers
+from napari_histonuclei.plugin.layers import DERIVED, PUT_ASIDE, place, placement, remove_layers
 from napari_histonuclei.plugin.quick_contours import quicken_contours
 
 TRANSFORM_EVENTS = ("scale", "translate", "rotate", "shear", "affine", "units")
@@ -62,7 +62,8 @@ class DerivedLayers(QObject):
                     layer.contour = contour
                 self._shown[role] = _Shown(layer, origin, step)
                 self._viewer.layers.insert(self._position_for(kind), layer)
-                if not is_input and selected:
+                self.set_visible(role, layer.visible)
+                if selected and (not is_input or layer in PUT_ASIDE):
                     self._viewer.layers.selection = selected
             else:
                 self._shown[role] = _Shown(layer, origin, step)
@@ -74,8 +75,13 @@ class DerivedLayers(QObject):
         return layer
 
     def set_visible(self, role: str, visible: bool) -> None:
-        if (layer := self.get(role)) is not None and layer.visible != visible:
-            layer.visible = visible
+        """While the image is put aside, this says what to show when it comes back."""
+        if (layer := self.get(role)) is None:
+            return
+        is_aside = self._base in PUT_ASIDE and not self._base.visible
+        (PUT_ASIDE.add if is_aside and visible else PUT_ASIDE.discard)(layer)
+        if layer.visible != (visible and not is_aside):
+            layer.visible = not layer.visible
 
     def remove(self, *roles: str) -> None:
         remove_layers(

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from napari.layers import Image as ImageLayer
@@ -22,6 +23,8 @@ SOURCE = "histonuclei source"
 DERIVED = "histonuclei derived"  # a layer that only shows something, and is no input
 PROJECT = "histonuclei project"  # set by the reader, and taken out by the workspace
 LARGEST_SINGLE_LEVEL = 8192  # a graphics card may not take a wider texture
+# Hidden so that another image can show, and to be shown again. The user's own choices hold.
+PUT_ASIDE: WeakSet[Layer] = WeakSet()
 LayerData = tuple[Any, dict[str, Any], str]
 
 

@@ -1,15 +1,12 @@
 """Shows one image at a time, since napari lays all that are open on top of one another."""
 
 from typing import Any
-from weakref import WeakSet
 
 import numpy as np
 
-from napari_histonuclei.plugin.layers import is_image
+from napari_histonuclei.plugin.layers import PUT_ASIDE, is_image
 from napari_histonuclei.plugin.session import NUCLEI
 from napari_histonuclei.plugin.workspace import Workspace
-
-_HIDDEN: WeakSet[Any] = WeakSet()  # by us, and so to be shown again; the user's own choices hold
 
 
 def spotlight(workspace: Workspace, image: Any) -> None:
@@ -18,11 +15,11 @@ def spotlight(workspace: Workspace, image: Any) -> None:
     for other in filter(is_image, viewer.layers):
         sessions = [s for s in workspace.sessions if s.image_layer is other]
         for layer in {other, *(x for s in sessions for x in s.derived.layers().values())}:
-            if other is image and layer in _HIDDEN:
-                _HIDDEN.remove(layer)
+            if other is image and layer in PUT_ASIDE:
+                PUT_ASIDE.remove(layer)
                 layer.visible = True
             elif other is not image and layer.visible and _overlap(image, other):
-                _HIDDEN.add(layer)
+                PUT_ASIDE.add(layer)
                 layer.visible = False
     _move_selection(workspace, image)
     viewer.fit_to_view(layers=[image])
@@ -37,7 +34,7 @@ def _move_selection(workspace: Workspace, image: Any) -> None:
     owner, role = next(
         ((o, r) for o, r, x in layers if x is selection.active), (selection.active, "")
     )
-    if owner is not None and owner in _HIDDEN:
+    if owner is not None and owner in PUT_ASIDE:
         own = {role: layer for o, role, layer in layers if o is image and layer.visible}
         selection.active = next((own[r] for r in (role, NUCLEI) if r in own), image)
 
@@ -45,7 +42,7 @@ def _move_selection(workspace: Workspace, image: Any) -> None:
 def is_left_hidden(viewer: Any, image: Any) -> bool:
     """It made way for an image that has since been closed."""
     images = list(filter(is_image, viewer.layers))
-    return image in images and image in _HIDDEN and not any(layer.visible for layer in images)
+    return image in images and image in PUT_ASIDE and not any(layer.visible for layer in images)
 
 
 def _overlap(first: Any, second: Any) -> bool:

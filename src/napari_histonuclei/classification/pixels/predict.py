@@ -57,21 +57,30 @@ class PixelPrediction:
         return self.classes.mapped(lambda chunk: relabel(chunk, numbers, values))
 
     def regions(self, wanted: Sequence[str] = ()) -> list[Region]:
-        """The area of each class, or only of those wanted, to within a few pixels.
+        """The area of each class, or only of those wanted, to within a few pixels."""
+        classes = dict(enumerate(self.model.about.classes, 1))
+        return class_regions(self.classes, classes, wanted, self.window.origin)
 
-        A wanted class that is absent gets an empty region, since none at all would mean everywhere.
-        """
-        step, names = max(4, self.step), self.model.about.classes
-        coarse = np.asarray(self.classes[::step, ::step])
-        found = {
-            names[n - 1]: shapely.transform(area, lambda xy: xy * step + self.window.origin[::-1])
-            for n, area in trace_polygons(coarse).items()
-        }
-        return [
-            Region(name, found.get(name, shapely.Polygon()), predicted=True)
-            for name in names
-            if name in (wanted or found)
-        ]
+
+def class_regions(
+    mask: Labels, names: dict[int, str], wanted: Sequence[str], origin: tuple[int, int] = (0, 0)
+) -> list[Region]:
+    """A wanted class that is absent gets an empty region, since none at all would mean everywhere."""
+    step = max(4, _overview_step(Window.whole(mask.shape)))
+    coarse = relabel(mask[::step, ::step], np.array(list(names)), np.arange(len(names)) + 1)
+    found = {
+        list(names.values())[n - 1]: shapely.transform(area, lambda xy: xy * step + origin[::-1])
+        for n, area in trace_polygons(coarse).items()
+    }
+    return [
+        Region(name, found.get(name, shapely.Polygon()), predicted=True)
+        for name in names.values()
+        if name in (wanted or found)
+    ]
+
+
+def _overview_step(window: Window) -> int:
+    return max(1, int(np.ceil(np.sqrt(window.area / OVERVIEW_PIXELS))))
 
 
 def classify_pixels(
@@ -102,7 +111,7 @@ def classify_pixels(
     else:
         tiles = tiles_of(features, image.shape, window)
         predict = partial(_predict_tile, model, features, image, source)
-    step = max(1, int(np.ceil(np.sqrt(window.area / OVERVIEW_PIXELS))))
+    step = _overview_step(window)
     shelf = Shelf(folder, partial(_packed_tile, predict, window, step), tiles, workers, progress)
     classes: Labels
     if window.area <= SLIDE_PIXELS:

@@ -173,6 +173,9 @@ class BatchDock(Dock):
             self._close_result(update=True)
             session = self.workspace.open_project(project, self.workspace.settings)
             session.project_path = project_path(out, outcome)
+            if plan.outlines:  # even with no nuclei, or the docks would stay with another image's
+                session.view.ensure_layer()
+                self.workspace.layers_changed.emit()
             self.present(session)
             if tissue is not None:
                 step = max(tissue.shape) // 4096 + 1
@@ -277,7 +280,9 @@ class BatchDock(Dock):
             )
         tissue, chosen = self.workspace.models.get("pixels"), self.within.currentText()
         self.within.clear()
-        self.within.addItems([EVERYWHERE, *(tissue.about.classes if tissue else ())])
+        # A choice that the model has lost stays, so that Run refuses it and does not count all.
+        classes = tissue.about.classes if tissue else ()
+        self.within.addItems(list(dict.fromkeys([EVERYWHERE, *classes, chosen])))
         self.within.setCurrentText(chosen)
         self._show_command()
 

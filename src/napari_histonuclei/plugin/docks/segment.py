@@ -8,11 +8,19 @@ from qtpy.QtWidgets import QLineEdit
 from napari_histonuclei.files.annotations import ANNOTATION_SUFFIXES, read_regions
 from napari_histonuclei.plugin.outlining import Scope
 from napari_histonuclei.plugin.session import Session
-from napari_histonuclei.plugin.task import delay
+from napari_histonuclei.plugin.task import Task, delay
 from napari_histonuclei.plugin.widgets import dialogs
 from napari_histonuclei.plugin.widgets.dock import Dock
 from napari_histonuclei.plugin.widgets.forms import SettingsForm, parse_pixel_size
-from napari_histonuclei.plugin.widgets.layout import choice, fill, form_layout, heading, note, row
+from napari_histonuclei.plugin.widgets.layout import (
+    choice,
+    fill,
+    form_layout,
+    heading,
+    note,
+    panel,
+    row,
+)
 from napari_histonuclei.plugin.widgets.project_bar import ProjectBar
 from napari_histonuclei.plugin.widgets.settings_files import settings_buttons
 from napari_histonuclei.segmentation.settings import Settings
@@ -42,6 +50,9 @@ class SegmentDock(Dock):
         self._count_due = delay(self, self._show_count, 200)
         self.region_name = QLineEdit("Region 1")
         self.region_name.setToolTip("Names the next region, and renames the selected ones.")
+        self._counting, self.tissue = Task(self), note()
+        forget = self.button("Forget", lambda: self.require_session().regions.replace_predicted([]))
+        self.tissue_row = panel(self.tissue, forget)
         run = self.button("Run", self.run, "Outline the nuclei. Your corrections stay.")
         run.setStyleSheet("font-weight: bold; padding: 6px 24px")
 
@@ -63,6 +74,7 @@ class SegmentDock(Dock):
                 ),
                 self.button("Import…", self._ask_regions, "From QuPath, ImageScope or ASAP"),
             ),
+            self.tissue_row,
             heading("Settings"),
             settings_buttons(self),
         ).addStretch()
@@ -82,7 +94,8 @@ class SegmentDock(Dock):
             self.follow(session.outlining.task.abandoned, self._on_cancelled)
             self.follow(session.regions.predicted, self._prefer_regions)
             self.follow(session.image_changed, self._show_state)
-            self.follow(session.changed, self._count_due.start)
+            for signal in (session.changed, session.regions.changed):
+                self.follow(signal, self._count_due.start)
             self.scope.setCurrentText("the view" if session.image.is_slide else "the whole image")
             if session.regions.current and session.regions.current.named:
                 self._prefer_regions()
@@ -106,7 +119,11 @@ class SegmentDock(Dock):
         self.say("Stopped part way, so the count is not whole. Run goes on from there.")
 
     def _prefer_regions(self) -> None:
-        self.scope.setCurrentText("the regions")
+        regions = self.session and self.session.regions.current
+        if regions and regions.named:
+            self.scope.setCurrentText("the regions")
+        elif self.scope.currentText() == "the regions":
+            self.scope.setCurrentText("the whole image")
 
     def _on_settings(self) -> None:
         settings = self.workspace.settings
@@ -131,8 +148,24 @@ class SegmentDock(Dock):
 
     def _show_count(self) -> None:
         session = self.session
-        has_run = session is not None and session.view.layer is not None
-        self.count.setText(f"{session.work.labels.count():,} nuclei" if session and has_run else "")
+        regions = session.regions.current if session else None
+        names = [region.name for region in regions.members if region.predicted] if regions else []
+        self.tissue.setText(f"From the pixel model: {', '.join(names)}.")
+        self.tissue_row.setVisible(bool(names))
+        self._counting.cancel()
+        if session is None or session.view.layer is None:
+            self.count.clear()
+            return
+        labels = session.work.labels.copy()
+        self.count.setText(text := f"{labels.count():,} nuclei")
+        if regions:
+            self._counting.start(
+                "Counting",
+                lambda _: (
+                    f"{text}, {regions.allow(labels.extents().centroids).sum():,} in the regions"
+                ),
+                self.count.setText,
+            )
 
     def _take_pixel_size(self) -> None:
         if not self.session or not self.pixel_size.isModified():

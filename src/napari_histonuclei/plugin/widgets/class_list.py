@@ -110,10 +110,14 @@ class ClassList(QWidget):
             raise HistonucleiError("Add a class first.")
         if new == old:
             return
-        for session in self._dock.workspace.sessions:
-            # Another layer of the same image, such as its truth, is not the user's teaching.
-            if session is own or session.image_layer not in (None, own.image_layer):
-                self.work_of(session).rename_class(old, new)
+        # Another layer of the same image, such as its truth, is not the user's teaching.
+        works = [
+            self.work_of(session)
+            for session in self._dock.workspace.sessions
+            if session is own or session.image_layer not in (None, own.image_layer)
+        ]
+        for work in works:
+            work.rename_class(old, new, works)
         self.refresh()
         self.renamed.emit(old, new or "")
         if self.names:

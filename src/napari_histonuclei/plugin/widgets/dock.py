@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from qtpy.compat import isalive
 from qtpy.QtCore import QEvent, QSize, Qt
 from qtpy.QtWidgets import (
     QComboBox,
@@ -15,7 +16,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_histonuclei.core.errors import HistonucleiError, describe
-from napari_histonuclei.plugin.layers import is_image, is_labels
+from napari_histonuclei.plugin.layers import PUT_ASIDE, is_image, is_labels
 from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.spotlight import is_left_hidden, spotlight
 from napari_histonuclei.plugin.task import Task
@@ -89,11 +90,16 @@ class Dock(QWidget):
         """Fill the dock's other lists of layers, since the layers or the session changed."""
 
     def require_session(self) -> Session:
-        if self.session is None:
+        """For something that the user asked for, which must never happen out of sight."""
+        if (session := self.session) is None:
             raise HistonucleiError(self.first_step)
-        return self.session
+        if (image := session.image_layer) is not None and image in PUT_ASIDE and not image.visible:
+            self.present(session)
+        return session
 
     def say(self, text: str, colour: str = "") -> None:
+        if not isalive(self):  # a save can end after the window has
+            return
         self.message.setText(text)
         self.message.setStyleSheet(f"color: {colour}" if colour else "")
         self.message.setVisible(bool(text))

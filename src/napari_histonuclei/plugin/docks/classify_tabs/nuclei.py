@@ -1,6 +1,7 @@
 """The Nuclei tab."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -164,6 +165,10 @@ class NucleiTab(ModelTab):
             )
 
         self._with_nuclei(start)
+
+    def take(self, model: Model, report: dict[str, Any] | None = None, page: str = "") -> None:
+        order = model.about.colour_order or tuple(self.classes.names)
+        super().take(replace(model, about=model.about.changed(colour_order=order)), report, page)
 
     def _retrain(self) -> None:
         session, settings = self.session, self.form.settings

@@ -112,6 +112,12 @@ class PixelsTab(ModelTab):
             self.follow(session.scribbled, self._settled.start)
             self.follow(session.scribbles_view.moved, self._offer_brush)
 
+    def on_sight(self, is_in_sight: bool) -> None:
+        """A drag meant for another dock must not paint."""
+        layer = self.session and self.session.scribbles_view.layer
+        if layer is not None and not is_in_sight:
+            layer.mode, self._is_too_far = "pan_zoom", False
+
     def on_renamed(self, old: str) -> None:
         super().on_renamed(old)
         self.classes.prediction = None
@@ -223,8 +229,12 @@ class PixelsTab(ModelTab):
 
     def _offer_brush(self) -> None:
         """napari puts the brush down when a slide is too far out to edit. Hand it back."""
-        layer = self.require_session().scribbles_view.layer
-        if layer is not self.viewer.layers.selection.active or layer.editable != self._is_too_far:
+        layer = self.session and self.session.scribbles_view.layer
+        if (
+            layer is None
+            or layer is not self.viewer.layers.selection.active
+            or layer.editable != self._is_too_far
+        ):
             return
         self._is_too_far = not layer.editable
         self.say("Zoom in to paint." if self._is_too_far else "")
