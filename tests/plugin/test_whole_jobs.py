@@ -162,14 +162,14 @@ def test_paint_tissue_train_ga_pca_dt_and_run_a_batch(window, source, tmp_path):
     batch = window.dock("Batch")
     window.press(batch, "Images…", folder)
     window.press(batch, "Run")
-    assert [outcome.status for outcome in batch.outcomes] == ["done", "failed", "done"]
+    assert [outcome.status for outcome in batch.review.outcomes] == ["done", "failed", "done"]
     out = tmp_path / "images-results"
     assert agreement(tifffile.imread(out / "second.classes.tif"), fields.masks[1]) > 0.7
 
     window.press(batch, "Next")
     correct, before = window.dock("Correct"), pd.read_csv(out / "summary.csv")["nuclei"][0]
     correct.use("Delete", correct.session.work.labels.extents().centroids[5:6])
-    batch.results.setCurrentRow(2)
+    batch.review.results.setCurrentRow(2)
     window.settle()
     assert pd.read_csv(out / "summary.csv")["nuclei"][0] == before - 1
     shown = [layer.name for layer in window.viewer.layers if is_image(layer) and layer.visible]

@@ -1,6 +1,7 @@
 """Opens napari with the docks, for `histonuclei view` and `histonuclei demo`."""
 
 import gc
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,8 @@ def open_window() -> dict[str, Any]:
     # napari leaves these to the first layer, which then holds the window for half a second.
     napari.layers.Labels(np.zeros((1, 1), np.uint8))
     docks = open_docks(napari.Viewer(title="HistoNuclei"))
+    # The learners silence this themselves, but the window's thread can reset the filters meanwhile.
+    warnings.filterwarnings("ignore", "lbfgs failed to converge")
     gc.freeze()  # or each full collection searches all that was imported, for 0.2 s
     return docks
 

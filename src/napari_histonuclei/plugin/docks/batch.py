@@ -1,14 +1,11 @@
 """The Batch dock."""
 
-import threading
 from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import Qt
-from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QCheckBox, QLineEdit, QListWidget, QPlainTextEdit
+from qtpy.QtWidgets import QCheckBox, QLineEdit, QPlainTextEdit
 
 from napari_histonuclei.classification.model import MODEL_SUFFIX, Model
 from napari_histonuclei.classification.report import model_summary
@@ -17,15 +14,11 @@ from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.files.inputs import passed_over
 from napari_histonuclei.jobs.batch import Outcome, run_batch
 from napari_histonuclei.jobs.plan import Plan
-from napari_histonuclei.jobs.review import open_result, project_path
-from napari_histonuclei.plugin.colouring import class_colormap
-from napari_histonuclei.plugin.session import Session
-from napari_histonuclei.plugin.task import Task
 from napari_histonuclei.plugin.widgets import dialogs
-from napari_histonuclei.plugin.widgets.dock import ERROR_COLOUR, Dock
+from napari_histonuclei.plugin.widgets.dock import Dock
 from napari_histonuclei.plugin.widgets.forms import parse_pixel_size
-from napari_histonuclei.plugin.widgets.layout import choice, fill, form_layout, heading, row
-from napari_histonuclei.project.project import save_project
+from napari_histonuclei.plugin.widgets.layout import choice, fill, form_layout, row
+from napari_histonuclei.plugin.widgets.review import Review
 
 EVERYWHERE = "every tissue class"
 
@@ -45,23 +38,12 @@ class BatchDock(Dock):
         self.models = {
             kind: QCheckBox(f"Apply the model of {kind}") for kind in ("images", "nuclei", "pixels")
         }
-        self.command, self.results = QPlainTextEdit(), QListWidget()
+        self.command, self.review = QPlainTextEdit(), Review(self)
         self.command.setReadOnly(True)
         self.command.setFixedHeight(64)
-        self.results.setWordWrap(True)
-        self.results.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._known: dict[str, Model] = {}
         self._own_choices: set[str] = set()  # the kinds of model that the user ticked or unticked
-        self.outcomes: list[Outcome] = []
-        self.reviewing = Task(self)
-        self.updating = Task(self, queued=True)
-        self._folder_lock = threading.Lock()  # one run at a time writes the ledger and the summary
-        self._saved_revision = 0
         self.within = choice(EVERYWHERE)
-        for task in (self.reviewing, self.updating):
-            self.watch(task)
-        self._ran: tuple[Path, Plan] | None = None
-        self._open: tuple[Session, Outcome, Path, Plan] | None = None
         hints = (
             "choose a folder first",
             "beside the images",
@@ -96,20 +78,11 @@ class BatchDock(Dock):
             self.geojson,
             self.button("Run", self.run, "With the present settings. Finished images are skipped."),
             self.command,
-            heading("Review"),
-            self.results,
-            row(
-                self.button("Previous", lambda: self.step(-1)),
-                self.button("Next", lambda: self.step(1)),
-                self.button("Save corrections", self.save_corrections, "Moving on saves them too."),
-            ),
+            self.review,
         )
         for box in (self.outline, self.geojson, *self.models.values()):
             box.toggled.connect(self._show_command)
         self.within.currentTextChanged.connect(self._show_command)
-        self.results.currentRowChanged.connect(
-            lambda number: self.attempt(lambda: self.review(number))
-        )
         self.workspace.settings_changed.connect(self._show_command)
         self.workspace.models_changed.connect(self._show_models)
         for kind, box in self.models.items():
@@ -125,111 +98,25 @@ class BatchDock(Dock):
         def job(progress: Progress) -> Iterator[Outcome]:
             remarks.extend(passed_over([folder]).values())
             self.saving.wait()
-            with self._folder_lock:
+            with self.review.folder_lock:
                 for model, path in zip(models, plan.model_paths, strict=True):
                     model.save(path)
                 yield from run_batch([folder], out, plan, progress=progress)
 
         def done() -> None:
-            failed = sum(outcome.status == "failed" for outcome in self.outcomes)
+            failed = sum(outcome.status == "failed" for outcome in self.review.outcomes)
             table = "predictions.csv" if "images" in kinds else "summary.csv"
             self.say(
-                f"{len(self.outcomes) - failed} done, {failed} failed. Click one to review it. "
+                f"{len(self.review.outcomes) - failed} done, {failed} failed. Click one to review it. "
                 f"The figures are in {out / table}. {' '.join(remarks[:3])}".strip()
             )
 
-        self._close_result(update=False)  # this run takes its corrections in
-        self.updating.cancel()
-        self.reviewing.cancel()
-        self.outcomes, self._ran = [], (out, plan)
-        self.results.clear()
-        self.task.start("Working", job, self._list, done)
-
-    def step(self, by: int) -> None:
-        if not self.outcomes:
-            raise HistonucleiError(
-                "Run a folder first. One that is already done is listed at once."
-            )
-        self.results.setCurrentRow(
-            min(max(self.results.currentRow() + by, 0), len(self.outcomes) - 1)
-        )
-
-    def review(self, number: int) -> None:
-        if number < 0 or self._ran is None:
-            return
-        outcome, (out, plan) = self.outcomes[number], self._ran
-        if outcome.status == "failed":
-            raise HistonucleiError(outcome.message)
-        self.say("")
-        if self._open and self._open[1].name == outcome.name:
-            self.save_corrections()
-
-        def job(_: Progress) -> Any:
-            self.saving.wait()  # it may be saving this very image
-            return open_result(out, outcome, plan)
-
-        def show(result: Any) -> None:
-            project, tissue = result
-            self._close_result(update=True)
-            session = self.workspace.open_project(project, self.workspace.settings)
-            session.project_path = project_path(out, outcome)
-            if plan.outlines:  # even with no nuclei, or the docks would stay with another image's
-                session.view.ensure_layer()
-                self.workspace.layers_changed.emit()
-            self.present(session)
-            if tissue is not None:
-                step = max(tissue.shape) // 4096 + 1
-                session.derived.show(
-                    "tissue classes",
-                    "labels",
-                    tissue[::step, ::step],
-                    step=step,
-                    opacity=0.3,
-                    colormap=class_colormap(),
-                )
-            self._open, self._saved_revision = (session, outcome, out, plan), 0
-
-        self.reviewing.start("Opening", job, show)
-
-    def save_corrections(self, update: bool = True) -> None:
-        """Keep them as a project beside the results, and bring that image's results up to date."""
-        if not self._open or self._open[0] not in self.workspace.sessions:
-            return
-        session, outcome, out, plan = self._open
-        project, revision = session.to_project(), session.autosaver.revision
-        if revision == self._saved_revision:
-            return
-
-        def refresh(progress: Progress) -> list[Outcome]:
-            with self._folder_lock:
-                progress(0)
-                return list(
-                    run_batch([outcome.image], out, plan, progress=progress, as_corrected=True)
-                )
-
-        def saved() -> None:
-            session.autosaver.mark_saved(revision)
-            if self._open and self._open[0] is session:
-                self._saved_revision = revision
-            if update and self._ran and self._ran[1] is plan:
-                self.updating.start(
-                    "Updating", refresh, lambda done: self._list(done[0], ", corrected")
-                )
-
-        self.saving.start(
-            "Saving", lambda _: save_project(project_path(out, outcome), project), on_done=saved
-        )
+        self.review.start_afresh(out, plan)
+        self.task.start("Working", job, self.review.add, done)
 
     def closed(self) -> None:
         super().closed()
-        self.save_corrections(update=False)
-
-    def _close_result(self, update: bool) -> None:
-        """If its project cannot be saved, the autosave still has the corrections."""
-        self.save_corrections(update)
-        if self._open and self._open[0] in self.workspace.sessions:
-            self.workspace.close_session(self._open[0])
-        self._open = None
+        self.review.save_corrections(update=False)
 
     def _plan(self) -> tuple[Path, Path, Plan]:
         if not self.images.text().strip():
@@ -252,17 +139,6 @@ class BatchDock(Dock):
             geojson=self.geojson.isChecked(),
         )
         return folder, out, plan
-
-    def _list(self, outcome: Outcome, remark: str = "") -> None:
-        names = [known.name for known in self.outcomes]
-        if outcome.name not in names:
-            self.outcomes.append(outcome)
-            self.results.addItem("")
-        item = self.results.item([*names, outcome.name].index(outcome.name))
-        result = outcome.message.removeprefix(f"{outcome.image}: ") or "done"
-        item.setText(f"{outcome.name}: {result}{remark}")
-        if outcome.status == "failed":
-            item.setForeground(QColor(ERROR_COLOUR))
 
     def _show_models(self) -> None:
         """Only the latest model is ticked for the user: an earlier one may be of another job."""

@@ -1,0 +1,145 @@
+"""A batch's results, which open one at a time to be looked at and corrected."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QListWidget, QWidget
+
+from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.progress import Progress
+from napari_histonuclei.jobs.batch import Outcome, run_batch
+from napari_histonuclei.jobs.plan import Plan
+from napari_histonuclei.jobs.review import open_result, project_path
+from napari_histonuclei.plugin.colouring import class_colormap
+from napari_histonuclei.plugin.session import Session
+from napari_histonuclei.plugin.task import Task
+from napari_histonuclei.plugin.widgets.dock import ERROR_COLOUR, Dock
+from napari_histonuclei.plugin.widgets.layout import heading, panel, row
+from napari_histonuclei.project.project import save_project
+
+
+class Review(QWidget):
+    def __init__(self, dock: Dock) -> None:
+        super().__init__()
+        self._dock = dock
+        self.outcomes: list[Outcome] = []
+        self.folder_lock = threading.Lock()  # one run at a time writes the ledger and the summary
+        self._ran: tuple[Path, Plan] | None = None
+        self._open: tuple[Session, Outcome, Path, Plan] | None = None
+        self._saved_revision = 0
+        self.reviewing, self.updating = Task(self), Task(self, queued=True)
+        for task in (self.reviewing, self.updating):
+            dock.watch(task)
+        self.results = QListWidget()
+        self.results.setWordWrap(True)
+        self.results.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.results.currentRowChanged.connect(lambda n: dock.attempt(lambda: self.open(n)))
+        buttons = row(
+            dock.button("Previous", lambda: self.step(-1)),
+            dock.button("Next", lambda: self.step(1)),
+            dock.button("Save corrections", self.save_corrections, "Moving on saves them too."),
+        )
+        self.setLayout(row(panel(heading("Review"), self.results, buttons)))
+
+    def start_afresh(self, out: Path, plan: Plan) -> None:
+        self._close_result(update=False)  # the new run takes its corrections in
+        self.updating.cancel()
+        self.reviewing.cancel()
+        self.outcomes, self._ran = [], (out, plan)
+        self.results.clear()
+
+    def step(self, by: int) -> None:
+        if not self.outcomes:
+            raise HistonucleiError(
+                "Run a folder first. One that is already done is listed at once."
+            )
+        self.results.setCurrentRow(
+            min(max(self.results.currentRow() + by, 0), len(self.outcomes) - 1)
+        )
+
+    def open(self, number: int) -> None:
+        if number < 0 or self._ran is None:
+            return
+        outcome, (out, plan) = self.outcomes[number], self._ran
+        if outcome.status == "failed":
+            raise HistonucleiError(outcome.message)
+        self._dock.say("")
+        if self._open and self._open[1].name == outcome.name:
+            self.save_corrections()
+
+        def job(_: Progress) -> Any:
+            self._dock.saving.wait()  # it may be saving this very image
+            return open_result(out, outcome, plan)
+
+        def show(result: Any) -> None:
+            project, tissue = result
+            self._close_result(update=True)
+            session = self._dock.workspace.open_project(project, self._dock.workspace.settings)
+            session.project_path = project_path(out, outcome)
+            if plan.outlines:  # even with no nuclei, or the docks would stay with another image's
+                session.view.ensure_layer()
+                self._dock.workspace.layers_changed.emit()
+            self._dock.present(session)
+            if tissue is not None:
+                step = max(tissue.shape) // 4096 + 1
+                session.derived.show(
+                    "tissue classes",
+                    "labels",
+                    tissue[::step, ::step],
+                    step=step,
+                    opacity=0.3,
+                    colormap=class_colormap(),
+                )
+            self._open, self._saved_revision = (session, outcome, out, plan), 0
+
+        self.reviewing.start("Opening", job, show)
+
+    def save_corrections(self, update: bool = True) -> None:
+        """Keep them as a project beside the results, and bring that image's results up to date."""
+        if not self._open or self._open[0] not in self._dock.workspace.sessions:
+            return
+        session, outcome, out, plan = self._open
+        project, revision = session.to_project(), session.autosaver.revision
+        if revision == self._saved_revision:
+            return
+
+        def refresh(progress: Progress) -> list[Outcome]:
+            with self.folder_lock:
+                progress(0)
+                return list(
+                    run_batch([outcome.image], out, plan, progress=progress, as_corrected=True)
+                )
+
+        def saved() -> None:
+            session.autosaver.mark_saved(revision)
+            if self._open and self._open[0] is session:
+                self._saved_revision = revision
+            if update and self._ran and self._ran[1] is plan:
+                self.updating.start(
+                    "Updating", refresh, lambda done: self.add(done[0], ", corrected")
+                )
+
+        self._dock.saving.start(
+            "Saving", lambda _: save_project(project_path(out, outcome), project), on_done=saved
+        )
+
+    def _close_result(self, update: bool) -> None:
+        """If its project cannot be saved, the autosave still has the corrections."""
+        self.save_corrections(update)
+        if self._open and self._open[0] in self._dock.workspace.sessions:
+            self._dock.workspace.close_session(self._open[0])
+        self._open = None
+
+    def add(self, outcome: Outcome, remark: str = "") -> None:
+        names = [known.name for known in self.outcomes]
+        if outcome.name not in names:
+            self.outcomes.append(outcome)
+            self.results.addItem("")
+        item = self.results.item([*names, outcome.name].index(outcome.name))
+        result = outcome.message.removeprefix(f"{outcome.image}: ") or "done"
+        item.setText(f"{outcome.name}: {result}{remark}")
+        if outcome.status == "failed":
+            item.setForeground(QColor(ERROR_COLOUR))
