@@ -162,7 +162,7 @@ def relabel(
         table[old] = new
         return table[labels]
     order = np.argsort(old)
-    keys, values = np.append(old[order], highest + 1), np.append(new[order], 0)
+    keys, values = np.append(old[order], [highest + 1]), np.append(new[order], [0])
     places = np.searchsorted(keys, labels)
     return np.where(keys[places] == labels, values[places], 0).astype(dtype)
 
