@@ -96,6 +96,16 @@ def test_tuning_finds_the_kernel_that_the_data_need():
     assert tuned.fit(X[:160], y[:160]).score(X[160:], y[160:]) > 0.85
 
 
+def test_an_mlp_that_is_fitted_to_convergence_stays_so_when_tuned():
+    X = np.random.default_rng(0).normal(size=(240, 2))
+    y = X[:, 0] * X[:, 1] > 0
+    stiff = Learner("mlp", {"solver": "lbfgs", "alpha": 0.5, "alpha_per_row": 5, "max_iter": 40})
+    tuned = tune(stiff, X[:160], y[:160], np.arange(160), trials=8, subsets=1)
+    before, after = (m.fit(X[:160], y[:160]).score(X[160:], y[160:]) for m in (stiff, tuned))
+    assert tuned.options["solver"] == "lbfgs"
+    assert before < 0.7 < 0.85 < after
+
+
 def test_winners_are_averaged_within_the_voted_category():
     winners = [
         {"kernel": "rbf", "C": 1.0},

@@ -158,6 +158,12 @@ def test_an_added_nucleus_leaves_no_neighbour_in_two_pieces(tissue, monkeypatch)
     assert work.labels[15:16, 48:61].tolist() == [[1, 1, *[2] * 10, 0]]
 
 
+def test_a_class_that_no_dock_has_listed_is_renamed_too():
+    work = Work(State.of(hn.Nuclei(START, classes={1: "tumor", 2: "immune"})))
+    work.rename_class("tumor", "tumour")
+    assert work.state.classes == {1: "tumour", 2: "immune"}
+
+
 def test_merging_closes_the_gap_and_keeps_a_class():
     work = Work.of(START)
     work.classify([2], "tumour")

@@ -158,7 +158,8 @@ class Work:
 
         `works` are those that get the same, and so undo and redo it together.
         """
-        if old in (names := self.state.class_names):
+        names = self.state.class_names
+        if old in names or old in self.state.all_classes.values():  # perhaps never yet listed
             joined = None if new in names else new
             renamed = list(filter(None, (joined if name == old else name for name in names)))
             step = SharedStep(self._renaming(old, new, renamed))

@@ -7,7 +7,14 @@ import numpy as np
 from napari.layers import Layer
 from qtpy.QtCore import QObject
 
-from napari_histonuclei.plugin.layers import DERIVED, PUT_ASIDE, place, placement, remove_layers
+from napari_histonuclei.plugin.layers import (
+    DERIVED,
+    PUT_ASIDE,
+    is_put_aside,
+    place,
+    placement,
+    remove_layers,
+)
 from napari_histonuclei.plugin.quick_contours import quicken_contours
 
 TRANSFORM_EVENTS = ("scale", "translate", "rotate", "shear", "affine", "units")
@@ -63,7 +70,7 @@ class DerivedLayers(QObject):
                 self._shown[role] = _Shown(layer, origin, step)
                 self._viewer.layers.insert(self._position_for(kind), layer)
                 self.set_visible(role, layer.visible)
-                if selected and (not is_input or layer in PUT_ASIDE):
+                if selected and (not is_input or is_put_aside(layer)):
                     self._viewer.layers.selection = selected
             else:
                 self._shown[role] = _Shown(layer, origin, step)
@@ -78,7 +85,7 @@ class DerivedLayers(QObject):
         """While the image is put aside, this says what to show when it comes back."""
         if (layer := self.get(role)) is None:
             return
-        is_aside = self._base in PUT_ASIDE and not self._base.visible
+        is_aside = is_put_aside(self._base)
         (PUT_ASIDE.add if is_aside and visible else PUT_ASIDE.discard)(layer)
         if layer.visible != (visible and not is_aside):
             layer.visible = not layer.visible

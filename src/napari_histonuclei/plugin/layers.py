@@ -115,6 +115,10 @@ def is_image(layer: Layer) -> bool:
     return isinstance(layer, ImageLayer) and DERIVED not in layer.metadata
 
 
+def is_put_aside(layer: Layer | None) -> bool:
+    return layer is not None and layer in PUT_ASIDE and not layer.visible
+
+
 def is_labels(layer: Layer) -> bool:
     is_plane = layer.ndim == 2 and not layer.multiscale
     return isinstance(layer, LabelsLayer) and is_plane and DERIVED not in layer.metadata

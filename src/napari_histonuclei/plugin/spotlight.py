@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_histonuclei.plugin.layers import PUT_ASIDE, is_image
+from napari_histonuclei.plugin.layers import PUT_ASIDE, is_image, is_put_aside
 from napari_histonuclei.plugin.session import NUCLEI
 from napari_histonuclei.plugin.workspace import Workspace
 
@@ -34,7 +34,7 @@ def _move_selection(workspace: Workspace, image: Any) -> None:
     owner, role = next(
         ((o, r) for o, r, x in layers if x is selection.active), (selection.active, "")
     )
-    if owner is not None and owner in PUT_ASIDE:
+    if is_put_aside(owner):
         own = {role: layer for o, role, layer in layers if o is image and layer.visible}
         selection.active = next((own[r] for r in (role, NUCLEI) if r in own), image)
 
@@ -42,7 +42,7 @@ def _move_selection(workspace: Workspace, image: Any) -> None:
 def is_left_hidden(viewer: Any, image: Any) -> bool:
     """It made way for an image that has since been closed."""
     images = list(filter(is_image, viewer.layers))
-    return image in images and image in PUT_ASIDE and not any(layer.visible for layer in images)
+    return image in images and is_put_aside(image) and not any(layer.visible for layer in images)
 
 
 def _overlap(first: Any, second: Any) -> bool:

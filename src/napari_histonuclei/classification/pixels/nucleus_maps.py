@@ -1,6 +1,6 @@
 """How near each place is to the centres of nuclei of each size.
 
-It counts the network's votes itself, so that a change to outlining leaves saved models as they are.
+Saved models depend on these, so they come from the network's raw votes and not from its outlines.
 """
 
 from itertools import product

@@ -92,13 +92,11 @@ class SegmentDock(Dock):
             self.watch(session.outlining.task)
             self.follow(session.outlining.finished, self._show_state)
             self.follow(session.outlining.task.abandoned, self._on_cancelled)
-            self.follow(session.regions.predicted, self._prefer_regions)
+            self.follow(session.regions.predicted, self._suggest_scope)
             self.follow(session.image_changed, self._show_state)
             for signal in (session.changed, session.regions.changed):
                 self.follow(signal, self._count_due.start)
-            self.scope.setCurrentText("the view" if session.image.is_slide else "the whole image")
-            if session.regions.current and session.regions.current.named:
-                self._prefer_regions()
+            self._suggest_scope()
 
     def run(self) -> None:
         session = self.require_session()
@@ -118,12 +116,13 @@ class SegmentDock(Dock):
     def _on_cancelled(self) -> None:
         self.say("Stopped part way, so the count is not whole. Run goes on from there.")
 
-    def _prefer_regions(self) -> None:
-        regions = self.session and self.session.regions.current
-        if regions and regions.named:
-            self.scope.setCurrentText("the regions")
-        elif self.scope.currentText() == "the regions":
-            self.scope.setCurrentText("the whole image")
+    def _suggest_scope(self) -> None:
+        if session := self.session:
+            regions, rest = (
+                session.regions.current,
+                "view" if session.image.is_slide else "whole image",
+            )
+            self.scope.setCurrentText("the regions" if regions and regions.named else f"the {rest}")
 
     def _on_settings(self) -> None:
         settings = self.workspace.settings

@@ -16,7 +16,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_histonuclei.core.errors import HistonucleiError, describe
-from napari_histonuclei.plugin.layers import PUT_ASIDE, is_image, is_labels
+from napari_histonuclei.plugin.layers import is_image, is_labels, is_put_aside
 from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.spotlight import is_left_hidden, spotlight
 from napari_histonuclei.plugin.task import Task
@@ -93,7 +93,7 @@ class Dock(QWidget):
         """For something that the user asked for, which must never happen out of sight."""
         if (session := self.session) is None:
             raise HistonucleiError(self.first_step)
-        if (image := session.image_layer) is not None and image in PUT_ASIDE and not image.visible:
+        if is_put_aside(session.image_layer):
             self.present(session)
         return session
 
