@@ -2,16 +2,20 @@ import zipfile
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import napari_histonuclei as hn
 from napari_histonuclei.classification.images import train as training
 from napari_histonuclei.classification.images.dataset import (
     Case,
-    patient_in_name,
     read_cases,
     tidy_cases,
 )
+from napari_histonuclei.classification.patients import join_patients, patient_in_name
 from napari_histonuclei.classification.report import report_html
+from napari_histonuclei.classification.scale import scale_for_model
+from napari_histonuclei.core.image import as_image
 from napari_histonuclei.files.images import write_picture
 from napari_histonuclei.samples.synthetic import synthetic_cohort, synthetic_tissue
 
@@ -43,8 +47,10 @@ def table(tmp_path):
         .replace("benign,p2", "Benign ,P2")
         .encode(),
         CLEAN.replace("a/1", "C:\\Users\\me\\a\\1").replace("b/3", "b\\3").encode(),
+        CLEAN.replace("patient", "Patient No.").encode(),
+        CLEAN.replace("patient", "Subject").encode(),
     ],
-    ids=["semicolons", "utf-16", "title", "case", "windows"],
+    ids=["semicolons", "utf-16", "title", "case", "windows", "number", "subject"],
 )
 def test_a_table_as_people_save_it_reads_like_a_clean_one(content, table):
     table.write_text(CLEAN)
@@ -64,6 +70,8 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(content, table):
         (CLEAN.replace("3.png", "4.png"), "line 4 names b/4.png, which is missing"),
         (CLEAN.replace("malignant", "BENIGN"), "only the class"),
         (CLEAN.replace("malignant", ""), "line 4 has no class"),
+        (CLEAN.replace("malignant", "#N/A"), "line 4 has no class"),
+        (CLEAN.replace("b/3.png", "b/x/a/1.png"), "names b/x/a/1.png, which is missing"),
         (CLEAN.replace("p3", ""), "3.png has no patient"),
         (CLEAN.replace("p3", "#N/A"), "3.png has no patient"),
         (CLEAN.replace("class", "kind"), "no header row"),
@@ -89,6 +97,56 @@ def test_patients_come_from_names_folders_or_a_pattern(tmp_path):
     assert [case.patient for case in tidy_cases(read_cases(tmp_path), r"P(\d+)_")] == ["7", "8"]
     write_picture(tmp_path / "benign/40X/SOB_B_A-14-22549AB-40-001.png", np.zeros((2, 2), np.uint8))
     assert tidy_cases(read_cases(tmp_path))[0].patient == "22549"
+
+
+@pytest.mark.parametrize(
+    ("spellings", "count"),
+    [
+        (["7", "007"], 1),
+        (["P01", "p-1", "P 001", "p_01"], 1),
+        (["TCGA-AB-0001-01Z", "tcga-ab-0001-11A"], 1),
+        (["1-12", "11-2", "112", "A1", "B1", "10", "100"], 7),
+    ],
+)
+def test_one_patient_typed_in_several_ways_is_one(spellings, count):
+    cases = [Case(CASES[0].source, str(n), patient) for n, patient in enumerate(spellings)]
+    assert len({case.patient for case in tidy_cases(cases)}) == count
+
+
+def test_slides_of_one_patient_in_folders_of_tiles_are_one(tmp_path):
+    for name in ("benign/TCGA-AB-0001-11A/0.png", "malignant/x/TCGA-AB-0001-01Z-00-DX1/0.png"):
+        write_picture(tmp_path / name, np.zeros((2, 2), np.uint8))
+    assert {case.patient for case in tidy_cases(read_cases(tmp_path))} == {"tcga-ab-0001"}
+
+
+def test_patients_who_share_an_image_are_one():
+    copies = [Case(case.source, case.class_name, case.patient + " - Copy") for case in CASES]
+    assert "over 8 patients" in hn.train_images([*copies[::2], *CASES]).report["split"]
+
+
+@given(st.lists(st.tuples(st.sampled_from("abcdefg"), st.integers(0, 6)), min_size=1))
+def test_joined_patients_are_those_that_a_chain_of_traits_links(pairs):
+    links = np.array([[a == b or x == y for b, y in pairs] for a, x in pairs])
+    joined = np.array(join_patients(*zip(*pairs, strict=True)))
+    assert (np.linalg.matrix_power(links, 16) == (joined[:, None] == joined)).all()
+
+
+def test_a_folders_own_table_is_read_whatever_lies_beside_it(table):
+    table.with_name("Images.csv").write_text(CLEAN)
+    table.write_text("other,figures")
+    assert [case.patient for case in read_cases(table.parent)] == ["p1", "p2", "p3"]
+
+
+def test_a_pixel_size_does_not_upset_a_model_whose_scale_was_estimated():
+    model = hn.train_images(
+        [Case(as_image(c.source.read()), c.class_name, c.patient) for c in CASES[::2]]
+    )
+    rgb = synthetic_tissue((400, 400), 9, False).image.read()
+    assert (
+        hn.predict(model, rgb, pixel_size=0.5).probabilities == hn.predict(model, rgb).probabilities
+    )
+    coarser = as_image(np.tile(rgb[::2, ::2], (2, 2, 1)), 0.5)
+    assert scale_for_model(coarser, model.model) == 0.5
 
 
 def test_a_model_is_scored_by_patient_and_judges_new_images(trained):

@@ -6,6 +6,7 @@ import pytest
 
 import napari_histonuclei as hn
 from napari_histonuclei.core.palette import COLOURS
+from napari_histonuclei.core.pixel_size import PixelSize
 from napari_histonuclei.correction.work import State
 from napari_histonuclei.jobs.export import export_nuclei
 from napari_histonuclei.project.project import Project, save_project
@@ -82,3 +83,13 @@ def test_a_models_classes_stay_guesses_through_geojson(tissue, tmp_path):
     assert (back.classes, back.predicted) == ({1: "mine"}, {2: "guess"})
     first = json.loads((tmp_path / "a.geojson").read_text())["features"][0]["properties"]
     assert first["classification"] == {"name": "mine", "color": list(COLOURS[1])}
+
+
+def test_nuclei_lend_their_pixel_size_to_a_plain_array(tissue):
+    rgb = tissue.image.read()
+    nuclei = replace(tissue.nuclei, pixel_size=PixelSize(0.5, "user"))
+    trained = hn.train_nuclei([(rgb, nuclei)])
+    assert (trained.model.about.scale_um, trained.model.about.scale_is_estimate) == (0.5, False)
+    coarse = replace(nuclei, pixel_size=PixelSize(1.2, "user"))
+    given = hn.predict(trained, rgb, coarse.labels, pixel_size=1.2).classes
+    assert hn.predict(trained, rgb, coarse).classes == given != nuclei.classes

@@ -113,7 +113,11 @@ def test_annotations_teach_named_classes(image_file):
     [
         ("biopsy.png", np.eye(9, dtype=np.uint8), r"biopsy\.png: it is 9 × 9 pixels"),
         ("BIOPSY_mask.png", np.ones((480, 560), np.uint8), "only the class '1'"),
-        ("other.png", np.eye(9, dtype=np.uint8), r"biopsy\.png: its file in .*masks is missing"),
+        (
+            "other.png",
+            np.eye(9, dtype=np.uint8),
+            r"biopsy\.png: its file biopsy in .*masks is missing",
+        ),
     ],
 )
 def test_faulty_masks_say_what_is_wrong(name, mask, cause, image_file):

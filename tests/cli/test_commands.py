@@ -8,7 +8,9 @@ import pytest
 import tifffile
 from scipy.ndimage import distance_transform_cdt
 
+import napari_histonuclei as hn
 from napari_histonuclei.cli.app import main
+from napari_histonuclei.files.geojson import nucleus_features, write_geojson
 from napari_histonuclei.files.images import write_picture
 from napari_histonuclei.files.labels import write_labels
 from napari_histonuclei.samples.synthetic import synthetic_cohort
@@ -101,6 +103,10 @@ def test_stages_with_settings_and_pictures(run, image_file, tmp_path):
         "convert a.tif a.docx",
         "train images images --out m --recipe ga-pca-dt",
         "train pixels images --out m --set serch=large",
+        "train images a.csv --out a.csv",
+        "train images images --out m.html --report m.json",
+        "train images images --out .",
+        "measure a.png a.tif --out a.xlsx",
     ],
 )
 def test_a_wrong_call_ends_with_status_2_and_writes_nothing(line, run, image_file, tmp_path):
@@ -115,6 +121,58 @@ def test_measure_and_convert(run, image_file, tissue, tmp_path):
     assert np.array_equal(tifffile.imread("b.tif"), labels)
     run("measure images/biopsy.png a.geojson --out a.csv --pixel-size 0.5")
     assert pd.read_csv("a.csv")["area_um2"].sum() == (labels > 0).sum() / 4
+
+
+@pytest.mark.parametrize("channels", [slice(None), 0], ids=["colour", "grey"])
+def test_convert_replaces_labels_but_never_an_image(channels, run, tissue, tmp_path):
+    write_labels(tmp_path / "a.tif", tissue.nuclei.labels)
+    tifffile.imwrite("image.tif", pixels := tissue.image.read()[..., channels])
+    assert "left as it is" in run("convert a.tif image.tif", 1)
+    assert np.array_equal(tifffile.imread("image.tif"), pixels)
+    for target in ("b.tif", "b.zarr") * 2:
+        run(f"convert a.tif {target}")
+
+
+def test_geojson_keeps_guesses_as_guesses_and_fits_only_its_image(
+    run, image_file, tissue, tmp_path
+):
+    nuclei = tissue.nuclei
+    features = nucleus_features(nuclei.labels, nuclei.classes, guessed={2, 3})
+    write_geojson(tmp_path / "a.geojson", tissue.image.shape, features)
+    for options in ("", "--image images/biopsy.png"):
+        run(f"convert a.geojson b.geojson {options}")
+        again = hn.read_nuclei("b.geojson")
+        assert (again.classes, again.guessed) == (nuclei.classes, {2, 3})
+        assert ("area_px2" in (tmp_path / "b.geojson").read_text()) == bool(options)
+    write_picture(tmp_path / "part.png", tissue.image.read()[:400])
+    assert "is for 560 × 480" in run("measure part.png a.geojson --out a.csv", 1)
+
+
+def test_each_patch_of_a_mask_is_a_nucleus(run, image_file, tmp_path):
+    mask = np.zeros((480, 560), np.uint8)
+    mask[10:20, 10:20] = mask[40:60, 10:20] = mask[10:40, 50:60] = 255
+    write_picture(tmp_path / "mask.png", mask)
+    run("measure images/biopsy.png mask.png --out a.csv")
+    assert sorted(pd.read_csv("a.csv")["area_px2"]) == [100, 200, 300]
+    assert hn.score(mask > 0, hn.read_nuclei("mask.png"))["pq"] == 1
+
+
+def test_measure_agrees_with_segment_under_the_same_settings(run, image_file, tmp_path):
+    (tmp_path / "s.json").write_text('{"stages": {"chromatin": {"threshold_factor": 1.3}}}')
+    run("segment images --out out --settings s.json")
+    run("measure images/biopsy.png out/biopsy.labels.tif --out a.csv --settings s.json")
+    pd.testing.assert_frame_equal(pd.read_csv("a.csv"), pd.read_csv("out/biopsy.nuclei.csv"))
+    assert json.loads(run("score out/biopsy.labels.tif out --json"))["aji"] == 1
+
+
+def test_masks_pair_by_subfolder_and_must_be_saved_alike(run, tissue, tmp_path):
+    for folder in ("p1", "p2"):
+        write_picture(tmp_path / "images" / folder / "1.png", tissue.image.read())
+    write_picture(tmp_path / "masks/1.png", mask := (tissue.tissue == 1).view(np.uint8))
+    assert "p1_1" in run("train pixels . --out model", 1)
+    for folder, value in (("p1", 1), ("p2", 255)):
+        write_picture(tmp_path / "masks" / folder / "1.png", mask * np.uint8(value))
+    assert "with 255" in run("train pixels . --out model", 1)
 
 
 def test_train_and_predict_images(run, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 import tifffile
 
 import napari_histonuclei as hn
+from napari_histonuclei.core.image import as_image
 
 RGB = np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)
 WIDE = RGB.astype(np.uint16)
@@ -134,3 +135,9 @@ def test_bad_input_names_the_file_and_the_cause(write, cause, tmp_path):
     write(tmp_path / "bad.tif")
     with pytest.raises(hn.HistonucleiError, match=rf"bad\.tif.*{cause}"):
         hn.open_image(tmp_path / "bad.tif")
+
+
+def test_a_hot_pixel_does_not_darken_a_12_bit_image(tissue):
+    pixels = tissue.image.read().astype(np.uint16) << 4
+    pixels[0, 0] = 65535
+    assert np.array_equal(as_image(pixels).read()[1:], tissue.image.read()[1:])

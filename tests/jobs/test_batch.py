@@ -3,7 +3,9 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 from shapely import box
@@ -11,10 +13,12 @@ from shapely.geometry import mapping
 
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.files.images import write_picture
+from napari_histonuclei.files.labels import read_labels, write_labels
 from napari_histonuclei.jobs import one_image
 from napari_histonuclei.jobs.batch import run_batch
 from napari_histonuclei.jobs.ledger import Ledger
 from napari_histonuclei.jobs.plan import Plan
+from napari_histonuclei.segmentation.settings import Settings
 from tests.files.vendors import write_mrxs
 from tests.jobs.runs import results, statuses
 
@@ -89,8 +93,9 @@ def test_a_fault_of_ours_in_one_image_does_not_stop_the_next(image_file, tmp_pat
 def test_a_disk_that_fills_just_after_the_labels_does_not_bar_the_next_run(
     image_file, tmp_path, monkeypatch
 ):
-    def full(*_):
-        raise HistonucleiError("No space left on device")
+    def full(_, entry):
+        if entry.name:
+            raise HistonucleiError("No space left on device")
 
     with monkeypatch.context() as patch:
         patch.setattr(Ledger, "record", full)
@@ -137,3 +142,74 @@ def test_a_rerun_reports_the_file_that_crashed_and_goes_on(image_file, tmp_path,
         assert ("a-fatal.png: it crashes" in fatal.message, sound.status) == (True, "done")
         assert statuses(inputs, out) == ["failed", "skipped"]
     assert statuses(inputs, out) == ["done", "skipped"]  # as after a kill that was not its fault
+
+
+def test_files_of_the_users_are_kept_under_another_name(image_file, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    names = ("summary.csv", "settings.json", "biopsy.nuclei.csv")
+    for name in (*names, "predictions.csv"):
+        (out / name).write_text("mine")
+    statuses([image_file], out)
+    (out / names[2]).write_text("edited")
+    assert statuses([image_file], out, Plan(geojson=True)) == ["done"]
+    assert {path.name: path.read_text() for path in out.glob("kept-*")} == {
+        **{f"kept-1-{name}": "mine" for name in names},
+        "kept-2-biopsy.nuclei.csv": "edited",
+    }
+    assert (out / "predictions.csv").read_text() == "mine"
+
+
+def test_results_pass_on_only_to_the_same_image(image_file, other_tissue, tmp_path):
+    statuses([image_file], out := tmp_path / "out")
+    first = results(out)["biopsy.nuclei.csv"]
+    moved = image_file.parent.rename(tmp_path / "archive")
+    write_picture(tmp_path / "day-2/biopsy.png", other_tissue.image.read())
+    assert [o.name for o in run_batch([tmp_path / "day-2", moved], out, Plan())] == [
+        "day-2_biopsy",
+        "biopsy",
+    ]
+    assert results(out)["biopsy.nuclei.csv"] == first
+    assert len(pd.read_csv(out / "summary.csv")) == 2
+
+
+def test_namesakes_carry_their_folders_and_find_their_own_regions(image_file, tmp_path):
+    for folder, file, width in (("a/x", "a/x/1", 100), ("b/x", "b_x_1", 200), ("c", "1", 300)):
+        (tmp_path / "in" / folder).mkdir(parents=True)
+        shutil.copy(image_file, tmp_path / "in" / folder / "1.png")
+        (path := tmp_path / f"regions/{file}.geojson").parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(mapping(box(0, 0, width, 400))))
+    inputs = [tmp_path / "in/a", tmp_path / "in/b", tmp_path / "in/c"]
+    statuses(inputs, tmp_path / "out", Plan(regions=tmp_path / "regions"))
+    summary = pd.read_csv(tmp_path / "out/summary.csv")
+    assert summary["name"].tolist() == ["a_x_1", "b_x_1", "in_c_1"]
+    assert summary["area_mpx"].fillna(0).tolist() == [0.04, 0.08, 0]
+
+
+def test_rows_made_with_other_settings_say_so(image_file, tmp_path):
+    other, out = shutil.copy(image_file, image_file.with_name("other.png")), tmp_path / "out"
+    for inputs, sensitivity, marked in (([image_file], 0.5, 0), ([other], 0.5, 0), ([other], 1, 1)):
+        statuses(inputs, out, Plan(Settings(sensitivity=sensitivity)))
+        assert pd.read_csv(out / "summary.csv")["message"].notna().sum() == marked
+
+
+def test_nothing_of_an_image_outlives_its_replacement(image_file, models, tmp_path):
+    out, paths = tmp_path / "out", (models["images"], models["pixels"])
+    statuses([image_file], out, Plan(model_paths=paths, save_stages=True))
+    write_picture(image_file, np.full((300, 300, 3), 240, np.uint8))
+    plan = Plan(model_paths=paths[:1], always_outline=False)
+    assert statuses([image_file], out, plan) == ["failed"]
+    assert set(results(out)) == {"summary.csv", "settings.json"}
+
+
+def test_given_labels_survive_and_match_the_table(image_file, models, tissue, tmp_path):
+    statuses([image_file], out := tmp_path / "out", Plan(geojson=True))
+    plan = Plan(model_paths=(models["nuclei"],), labels=out / "biopsy.geojson")
+    assert statuses([image_file], out, plan) == ["done"]
+    assert plan.labels.exists()
+    write_labels(tmp_path / "true.tif", tissue.nuclei.labels)
+    statuses([image_file], out, plan := replace(plan, labels=tmp_path / "true.tif"))
+    assert np.array_equal(read_labels(out / "biopsy.labels.tif"), tissue.nuclei.labels)
+    with pytest.raises(HistonucleiError, match="cannot be for 2 images"):
+        statuses([image_file, tmp_path / "b.png"], out, plan)
+    with pytest.raises(HistonucleiError, match="judge the whole image"):
+        Plan(model_paths=(models["pixels"],), always_outline=False, regions=out).check()

@@ -88,9 +88,15 @@ def search_text(search: Report) -> str:
     return text + f"{len(search['features'])} features: {', '.join(search['features'])}."
 
 
+def report_files(path: Path) -> tuple[Path, Path]:
+    """The JSON, and a page of the same name beside it. `path` names either."""
+    is_page = path.suffix.lower() == ".html"
+    return (path.with_suffix(".json"), path) if is_page else (path, path.with_suffix(".html"))
+
+
 def save_report(path: Path, report: Report) -> None:
-    """Write the JSON, and a page of the same name beside it."""
-    write_text(path, json.dumps(report, indent=2) + "\n")
+    figures_path, page_path = report_files(path)
+    write_text(figures_path, json.dumps(report, indent=2) + "\n")
     page = report_html(report)
     for number, case in enumerate(report.get("misclassified", ())):
         page = page.replace(
@@ -98,8 +104,7 @@ def save_report(path: Path, report: Report) -> None:
         )
     head = '<!doctype html><meta charset="utf-8"><title>Training report</title>'
     head += '<body style="font-family:sans-serif">'
-    if path.suffix.lower() != ".html":
-        write_text(path.with_suffix(".html"), head + page)
+    write_text(page_path, head + page)
 
 
 def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
-from napari_histonuclei.classification.images.dataset import patient_in_name
+from napari_histonuclei.classification.patients import patient_in_name
 
 Fold = tuple[np.ndarray, np.ndarray]  # training rows, held-out rows
 FOLDS = 5

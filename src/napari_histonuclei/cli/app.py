@@ -32,6 +32,6 @@ def main() -> None:
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # our own message says it once
     try:
         app()
-    except (HistonucleiError, MemoryError) as error:
+    except (HistonucleiError, MemoryError, OSError) as error:
         complain(describe(error))
         sys.exit(1)

@@ -19,7 +19,9 @@ def train(
         Literal["images", "nuclei", "pixels"], typer.Argument(help="What to classify.")
     ],
     data: Annotated[Path, typer.Argument(help=DATA_HELP)],
-    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
+    out: Annotated[
+        Path, typer.Option(metavar="MODEL", dir_okay=False, help="The model file to write.")
+    ],
     recipe: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="default; paper (images); ga-pca-dt (pixels)."),
@@ -31,7 +33,9 @@ def train(
     pixel_size: options.PixelSizeUm = None,
     report: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.json", help="Write the scores, and a page beside them."),
+        typer.Option(
+            metavar="FILE.json", dir_okay=False, help="Write the scores, and a page beside them."
+        ),
     ] = None,
     option: Annotated[
         list[str] | None,
@@ -42,9 +46,12 @@ def train(
 ) -> None:
     """Train a classifier, and score it on held-out data."""
     import napari_histonuclei as hn
-    from napari_histonuclei.classification.report import report_lines, save_report
+    from napari_histonuclei.classification.report import report_files, report_lines, save_report
     from napari_histonuclei.classification.settings import TRAINING_SETTINGS
 
+    files = [data, out, *(report_files(report) if report else ())]
+    if len({path.resolve() for path in files}) < len(files):
+        raise typer.BadParameter("DATA, --out and --report must be different files.")
     values: dict[str, Any] = {
         name.replace("-", "_"): value for name, _, value in (o.partition("=") for o in option or ())
     }

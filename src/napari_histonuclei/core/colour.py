@@ -3,19 +3,22 @@
 import cv2
 import numpy as np
 
+HOT_PIXELS = 1e-4  # the share of values that may be brighter than white
+
 
 def white_level(pixels: np.ndarray) -> float:
     """The value of full brightness. Cameras store 10, 12 or 14 bits in 16 and do not say so."""
     if pixels.dtype == np.uint8:
         return 255
+    step = max(1, round((pixels.shape[0] * pixels.shape[1] / 1e6) ** 0.5))
+    pixels = np.asarray(pixels[::step, ::step])
     colours = pixels[..., :-1] if has_alpha(pixels) else pixels
+    values = colours[np.isfinite(colours)].astype(np.float32)
+    brightest = float(np.quantile(values, 1 - HOT_PIXELS, method="higher")) if values.size else 0
     if pixels.dtype.kind in "fb":
-        brightest = float(np.max(colours, where=np.isfinite(colours), initial=0))
         if brightest < 2:  # resampling overshoots 1 a little
             return 1
         brightest /= 1.1
-    else:
-        brightest = float(colours.max())
     return next((2**bits - 1 for bits in (8, 10, 12, 14, 16) if brightest < 2**bits), brightest)
 
 
@@ -29,7 +32,7 @@ def to_rgb8(pixels: np.ndarray, white: float) -> np.ndarray:
     colours = _to_8_bits(pixels[..., :3] if pixels.shape[2] > 2 else pixels[..., :1], white)
     if has_alpha(pixels):
         alpha = pixels[..., -1:]
-        alpha = _to_8_bits(alpha, max(white, white_level(alpha)))
+        alpha = _to_8_bits(alpha, max(white, white_level(alpha.max(keepdims=True, initial=0))))
         if alpha.min(initial=255) < 255:
             colours = (255 - ((255 - colours) * alpha.astype(np.uint16) + 127) // 255).astype(
                 np.uint8

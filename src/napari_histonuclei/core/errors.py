@@ -20,6 +20,8 @@ def describe(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "This computer ran out of memory. Try a smaller region."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
     logging.getLogger("napari_histonuclei").error("unexpected fault", exc_info=error)
     return f"Something went wrong ({type(error).__name__}: {error})."
 

@@ -44,13 +44,7 @@ class Image:
             check_shape(levels[0].shape, MAX_SLIDE_PIXELS)
         except HistonucleiError as error:
             raise HistonucleiError(f"{name}: {error}") from error
-        coarsest = levels[-1]
-        if coarsest.dtype == np.uint8:
-            return cls(levels, name, pixel_size)
-        step = max(1, round((coarsest.shape[0] * coarsest.shape[1] / 16e6) ** 0.5))
-        return cls(
-            levels, name, pixel_size, white=white_level(np.asarray(coarsest[::step, ::step]))
-        )
+        return cls(levels, name, pixel_size, white=white_level(levels[-1]))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -104,6 +98,8 @@ class Image:
 
 
 def as_image(source: Image | np.ndarray, pixel_size: float | None = None) -> Image:
+    if isinstance(source, str | Path):  # type: ignore[unreachable]
+        raise HistonucleiError(f"{source}: open the file with `open_image` first.")
     image = source if isinstance(source, Image) else Image.from_levels([np.asarray(source)])
     return image.with_pixel_size(pixel_size)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 
 from napari_histonuclei.core.chunked import Labels, extents_of
@@ -29,9 +30,21 @@ class Nuclei:
     def ids(self) -> np.ndarray:
         return extents_of(self.labels).ids
 
+    @property
+    def known_um(self) -> float | None:
+        return self.pixel_size.known_um if self.pixel_size else None
+
     def __len__(self) -> int:
         return len(self.ids)
 
 
 def as_nuclei(source: Nuclei | np.ndarray) -> Nuclei:
-    return source if isinstance(source, Nuclei) else Nuclei(as_labels(np.asarray(source)))
+    """An array with one value besides 0 is a mask, and each of its patches a nucleus."""
+    if isinstance(source, Nuclei):
+        return source
+    labels = as_labels(np.asarray(source))
+    nuclear = labels > 0
+    if nuclear.any() and labels.min(where=nuclear, initial=(highest := labels.max())) == highest:
+        count, patches = cv2.connectedComponents(nuclear.view(np.uint8))
+        labels = patches.view(np.uint32) if count > 2 else labels
+    return Nuclei(labels)

@@ -13,7 +13,7 @@ import shapely
 from napari_histonuclei.core.errors import HistonucleiError, reading
 from napari_histonuclei.core.image import MAX_SLIDE_PIXELS, check_shape
 from napari_histonuclei.core.labels import unused_ids
-from napari_histonuclei.core.nuclei import Nuclei
+from napari_histonuclei.core.nuclei import Nuclei, as_nuclei
 from napari_histonuclei.core.regions import Region, Regions
 from napari_histonuclei.files.annotation import Annotation
 from napari_histonuclei.files.annotation_xml import parse_xml
@@ -76,16 +76,23 @@ def read_nuclei(path: str | PathLike[str], shape: Shape | None = None) -> Nuclei
     """Nuclei from a label image or annotations, with their ids and classes."""
     path = Path(path)
     if path.suffix.lower() in ANNOTATION_SUFFIXES:
+        with reading(path, "annotations"):
+            size = _stated_shape(path) or shape
+        _require_size(path, size, shape)
         annotations = read_annotations(path, shape)
         with reading(path, "annotations"):
-            return to_nuclei(annotations, shape or _stated_shape(path))
+            return to_nuclei(annotations, size)
     labels = read_labels(path)
-    if shape and labels.shape != shape:
+    _require_size(path, labels.shape, shape)
+    return as_nuclei(labels) if isinstance(labels, np.ndarray) else Nuclei(labels)
+
+
+def _require_size(path: Path, size: tuple[int, ...] | None, shape: Shape | None) -> None:
+    if size and shape and size != shape:
         raise HistonucleiError(
-            f"{path}: it is {labels.shape[1]} × {labels.shape[0]} pixels, "
+            f"{path}: it is for {size[1]} × {size[0]} pixels, "
             f"but the image is {shape[1]} × {shape[0]}."
         )
-    return Nuclei(labels)
 
 
 def _stated_shape(path: Path) -> Shape | None:

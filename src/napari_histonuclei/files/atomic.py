@@ -23,7 +23,7 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
     """Open a hidden file beside `path`, which takes its place once it is whole and on disk."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = path.parent / f".{uuid.uuid4().hex}.partial"
     try:
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)

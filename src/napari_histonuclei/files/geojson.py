@@ -90,6 +90,8 @@ def annotation_feature(annotation: Annotation) -> dict[str, Any]:
         properties["classification"] = {"name": annotation.class_name}
     if annotation.label:
         properties["metadata"] = {"label": str(annotation.label)}
+    if annotation.is_guess:
+        properties.setdefault("metadata", {})["class from"] = "model"
     return feature
 
 

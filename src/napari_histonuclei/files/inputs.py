@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cache, partial
+from itertools import count
 from pathlib import Path
 
 from napari_histonuclei.core.errors import HistonucleiError, reading
@@ -9,7 +11,7 @@ from napari_histonuclei.files.images import IMAGE_SUFFIXES
 from napari_histonuclei.files.slide_parts import dicom_slides
 
 PROJECT_SUFFIX = ".histonuclei"
-OUTPUT_ENDINGS = (".labels", ".classes", ".overlay", ".stages", ".nuclei")
+OUTPUT_ENDINGS = (".labels", ".classes", ".overlay", ".stages")
 
 
 def is_folder(path: Path) -> bool:
@@ -79,7 +81,39 @@ def files_by_name(folder: Path, suffixes: Iterable[str]) -> dict[str, Path]:
     `NAME.labels.tif` belongs to NAME, and goes before a `NAME.tif`.
     """
     paths = sorted(list_files(folder, suffixes), key=lambda path: path.stem.endswith(".labels"))
-    return {path.stem.removesuffix(".labels").casefold(): path for path in paths}
+    return {owner_name(path): path for path in paths}
+
+
+def owner_name(path: Path) -> str:
+    return path.stem.removesuffix(".labels").casefold()
+
+
+def distinct_names(images: Sequence[Path]) -> list[str]:
+    """Each image's stem, after as many of its folders as tell it from namesakes in other folders."""
+    places = [(*image.absolute().parent.parts[1:], image.stem) for image in images]
+    namesakes: dict[str, set[tuple[str, ...]]] = {}
+    for place in places:
+        namesakes.setdefault(place[-1].casefold(), set()).add(place[:-1])
+    depths = {
+        stem: next(n for n in count() if len({f[::-1][:n] for f in folders}) == len(folders))
+        for stem, folders in namesakes.items()
+    }
+    return ["_".join(place[-1 - depths[place[-1].casefold()] :]) for place in places]
+
+
+class Partners:
+    """The files in a folder that belong to images, such as their masks or regions."""
+
+    def __init__(self, folder: Path, suffixes: Iterable[str]) -> None:
+        self._folder, self._files_in = folder, cache(partial(files_by_name, suffixes=suffixes))
+
+    def of(self, image: Path, name: str, ending: str = "") -> Path | None:
+        """In subfolders named like the image's, under its stem; or else under `name`."""
+        parts = image.absolute().parent.parts[1:]
+        mirrors = (self._folder.joinpath(*parts[start:]) for start in range(len(parts)))
+        places = [*((f, image.stem) for f in mirrors if f.is_dir()), (self._folder, name)]
+        found = (self._files_in(folder).get((stem + ending).casefold()) for folder, stem in places)
+        return next(filter(None, found), None)
 
 
 def _images_of(path: Path) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from napari_histonuclei.core.errors import HistonucleiError, reading
 MAX_BYTES = 100_000_000
 TITLE_ROWS = 30  # how far down the header may be
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+PATIENT_WORDS = ("patient", "subject", "case")  # the first that heads a column is taken
 
 
 def read_label_table(
@@ -36,7 +38,7 @@ def read_label_table(
                     return [
                         (n, row)
                         for n, row in rows
-                        if any(row.values()) and [*map(_column_name, row.values())] != [*row]
+                        if any(row.values()) and not _repeats_header(row, required)
                     ]
         raise HistonucleiError(f"no header row has the columns {' and '.join(required)}.")
 
@@ -48,10 +50,18 @@ def _column_name(cell: str) -> str:
     return {"images": "image", "classes": "class", "patients": "patient"}.get(name, name)
 
 
+def _repeats_header(row: dict[str, str], required: Sequence[str]) -> bool:
+    return all(_column_name(row[name]) == name for name in required)
+
+
 def _places(header: list[str], names: Sequence[str]) -> dict[str, int]:
     for name in names:
         if header.count(name) > 1:
             raise HistonucleiError(f"two of its columns are called '{name}'.")
+    if "patient" not in header:
+        patterns = (rf"{word} ?(|no\.?|nr\.?|num|number|#|code|name)" for word in PATIENT_WORDS)
+        found = next((h for p in patterns for h in header if re.fullmatch(p, h)), None)
+        header = ["patient" if title == found else title for title in header]
     return {name: header.index(name) for name in names if name in header}
 
 

@@ -11,13 +11,13 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from napari_histonuclei.core.errors import Cancelled, describe
+from napari_histonuclei.core.errors import Cancelled, HistonucleiError, describe
 from napari_histonuclei.core.parallel import LOCAL, Workers
 from napari_histonuclei.core.progress import Progress, silent
 from napari_histonuclei.files.documents import write_settings
-from napari_histonuclei.files.inputs import expand_inputs, passed_over
+from napari_histonuclei.files.inputs import expand_inputs, is_folder, passed_over
 from napari_histonuclei.files.tables import write_table
-from napari_histonuclei.jobs.ledger import Ledger, Remark
+from napari_histonuclei.jobs.ledger import Entry, Ledger, Remark
 from napari_histonuclei.jobs.one_image import ImageJob
 from napari_histonuclei.jobs.plan import Plan
 
@@ -49,9 +49,14 @@ def run_batch(
     """
     plan.check()
     images, ledger = expand_inputs(inputs), Ledger(out)
+    if plan.labels and not is_folder(plan.labels) and len(images) > 1:
+        raise HistonucleiError(
+            f"{plan.labels}: one file of labels cannot be for {len(images)} images. Give a folder."
+        )
     if plan.outlines:
-        write_settings(out / "settings.json", plan.settings)
-    entries = [ledger.entry_for(image) for image in images]
+        with ledger.output(ledger.shared, "settings.json") as path:
+            write_settings(path, plan.settings)
+    entries = ledger.entries_for(images)
     remarks = ledger.last_remarks() if as_corrected else {}
     remarks |= {entry.source: Remark(entry.name, "not done") for entry in entries}
     for folder, message in passed_over(inputs).items():
@@ -83,7 +88,7 @@ def run_batch(
     finally:
         stopped.set()
         threads.shutdown(cancel_futures=True)
-        _write_summaries(ledger, remarks)
+        _write_summaries(ledger, remarks, plan)
         ledger.record_remarks(remarks)
 
 
@@ -112,14 +117,14 @@ def _in_brief(summary: dict[str, Any]) -> str:
     return "; ".join(parts)
 
 
-def _write_summaries(ledger: Ledger, remarks: dict[str, Remark]) -> None:
+def _write_summaries(ledger: Ledger, remarks: dict[str, Remark], plan: Plan) -> None:
     """A row for each image that the folder holds results for, or that this run was given."""
     summary, predictions = [], []
     counts = dict.fromkeys(
         (key for e in ledger.entries.values() for key in e.summary if key.startswith("nuclei_")), 0
     )
     recorded = {
-        source: Remark(entry.name, "done" if entry.signature else "not done")
+        source: Remark(entry.name, "done" if entry.signature else "not done", _caveat(entry, plan))
         for source, entry in ledger.entries.items()
     }
     for source, (name, status, message) in (recorded | remarks).items():
@@ -131,9 +136,18 @@ def _write_summaries(ledger: Ledger, remarks: dict[str, Remark]) -> None:
             image | {"name": name, "status": status, **figures, "message": message, "path": source}
         )
         if status == "done" and (prediction := ledger.entries[source].prediction):
-            predictions.append(image | prediction | {"path": source})
+            caveat = {"message": message} if message else {}
+            predictions.append(image | prediction | caveat | {"path": source})
     for name, rows in (("summary.csv", summary), ("predictions.csv", predictions)):
         if rows:
             table = pd.DataFrame(rows)
             last = [column for column in ("message", "path") if column in table]
-            write_table(ledger.out / name, table[[*table.columns.drop(last), *last]])
+            with ledger.output(ledger.shared, name) as path:
+                write_table(path, table[[*table.columns.drop(last), *last]])
+        else:
+            ledger.withdraw(ledger.shared, name)
+
+
+def _caveat(entry: Entry, plan: Plan) -> str:
+    is_alike = all(entry.tools.get(kind, mark) == mark for kind, mark in plan.tools.items())
+    return "" if is_alike else "From an earlier run, with other settings or another model."

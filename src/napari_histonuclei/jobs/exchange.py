@@ -1,5 +1,6 @@
 """Converts and scores files of nuclei."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -8,28 +9,45 @@ from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.files.annotations import ANNOTATION_SUFFIXES, read_annotations, read_nuclei
 from napari_histonuclei.files.geojson import annotation_feature, nucleus_features, write_geojson
-from napari_histonuclei.files.inputs import files_by_name, is_folder
-from napari_histonuclei.files.labels import LABEL_SUFFIXES, write_labels
+from napari_histonuclei.files.inputs import files_by_name, is_folder, owner_name
+from napari_histonuclei.files.labels import LABEL_SUFFIXES, read_labels, write_labels
 from napari_histonuclei.measurement.scores import SCORE_TITLES, score
 
 TARGET_SUFFIXES = (".tif", ".tiff", ".zarr", ".geojson")
 
 
 def convert(source: Path, target: Path, image: Image | None = None) -> None:
-    """With an image, labels get its size, and GeoJSON made from labels gets their measurements."""
+    """With an image, labels get its size, and the nuclei in GeoJSON get their measurements."""
     if source.resolve() == target.resolve():
         raise HistonucleiError(f"{target}: the target is the source itself.")
     shape = image.shape if image else None
     if target.suffix.lower() != ".geojson":
+        _require_no_image_at(target)
         write_labels(target, read_nuclei(source, shape).labels, image.known_um if image else None)
-    elif source.suffix.lower() in ANNOTATION_SUFFIXES:
-        write_geojson(target, shape, (), map(annotation_feature, read_annotations(source, shape)))
-    else:
-        from napari_histonuclei.measurement.table import measure
+        return
+    is_drawn = source.suffix.lower() in ANNOTATION_SUFFIXES
+    drawn = read_annotations(source, shape) if is_drawn else []
+    if is_drawn and not (image and any(annotation.is_detection for annotation in drawn)):
+        write_geojson(target, shape, (), map(annotation_feature, drawn))
+        return
+    from napari_histonuclei.measurement.table import measure
 
-        nuclei = read_nuclei(source, shape)
-        tables = [measure(image, nuclei)] if image else None
-        write_geojson(target, nuclei.labels.shape, nucleus_features(nuclei.labels, {}, tables))
+    nuclei = read_nuclei(source, shape)
+    tables = [measure(image, nuclei)] if image else None
+    features = nucleus_features(nuclei.labels, nuclei.classes, tables, nuclei.guessed)
+    others = (annotation_feature(a) for a in drawn if not a.is_detection)
+    write_geojson(target, nuclei.labels.shape, features, others)
+
+
+def _require_no_image_at(target: Path) -> None:
+    """It is an easy slip to name the image as the target."""
+    if not target.exists():
+        return
+    with suppress(HistonucleiError):
+        sample = read_labels(target)[:1024, :1024]
+        if (sample[:, 1:] != sample[:, :-1]).sum() <= sample.size / 2:  # a grey image is not flat
+            return
+    raise HistonucleiError(f"{target}: it exists and is no label image, so it is left as it is.")
 
 
 def pair_files(truth: Path, predicted: Path) -> list[tuple[Path, Path | None]]:
@@ -39,7 +57,7 @@ def pair_files(truth: Path, predicted: Path) -> list[tuple[Path, Path | None]]:
     def by_name(folder: Path) -> dict[str, Path]:
         return files_by_name(folder, (".geojson", ".xml")) | files_by_name(folder, LABEL_SUFFIXES)
 
-    truths = by_name(truth) if is_folder(truth) else {truth.stem.casefold(): truth}
+    truths = by_name(truth) if is_folder(truth) else {owner_name(truth): truth}
     if not truths:
         raise HistonucleiError(f"{truth}: it holds no labels or annotations.")
     if not is_folder(truth) and not is_folder(predicted):

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from itertools import count
@@ -13,7 +13,7 @@ from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.files.atomic import move_into_place, write_text, writing
 from napari_histonuclei.files.documents import format_document
 from napari_histonuclei.files.fingerprint import fingerprint
-from napari_histonuclei.files.inputs import PROJECT_SUFFIX
+from napari_histonuclei.files.inputs import distinct_names
 
 FOLDER = ".histonuclei"
 VERSION = 1
@@ -31,7 +31,7 @@ class Remark(NamedTuple):
 class Entry:
     """`outputs` has the fingerprint of each file that we wrote; of one being replaced, both.
 
-    `signature` is empty until done.
+    `signature` is empty until done. `tools` are the plans', for the results that it holds.
     """
 
     name: str
@@ -41,6 +41,7 @@ class Entry:
     outputs: dict[str, str] = field(default_factory=dict)
     summary: dict[str, Any] = field(default_factory=dict)
     prediction: dict[str, Any] = field(default_factory=dict)
+    tools: dict[str, str] = field(default_factory=dict)
 
 
 class Ledger:
@@ -52,28 +53,39 @@ class Ledger:
                 values = json.loads(path.read_bytes())
                 del values["format_version"]
                 self.entries[values["source"]] = Entry(**values)
+        self.shared = self.entries.pop("", Entry("", ""))  # the files that speak of all the images
         self._owners = {entry.name.casefold(): entry for entry in self.entries.values()}
+        self._by_file_name: dict[str, list[Entry]] = {}
+        for entry in self.entries.values():
+            self._by_file_name.setdefault(Path(entry.source).name, []).append(entry)
 
-    def entry_for(self, image: Path) -> Entry:
+    def entries_for(self, images: Sequence[Path]) -> list[Entry]:
+        return list(map(self._entry_for, images, distinct_names(images)))
+
+    def _entry_for(self, image: Path, stem: str) -> Entry:
         """Its own entry, under the first name that is not another image's."""
         source = str(image.resolve())
         if source not in self.entries:
-            name = next(name for name in _names(image) if self._is_free(name, image))
+            names = _names(image, stem)
+            name = self._name_before_move(image) or next(
+                name for name in names if name.casefold() not in self._owners
+            )
             entry = self.entries[source] = Entry(name, source)
             if moved := self._owners.get(name.casefold()):
                 entry.outputs = self.entries.pop(moved.source).outputs
             self._owners[name.casefold()] = entry
         return self.entries[source]
 
-    def _is_free(self, name: str, image: Path) -> bool:
-        """A name passes on once its image is gone; with corrections, only to that same image."""
-        owner = self._owners.get(name.casefold())
-        if owner is None or Path(owner.source).exists() or not owner.source_fingerprint:
-            return owner is None
-        is_corrected = self.path_of(owner, PROJECT_SUFFIX).exists()
-        return not is_corrected or (
-            image.exists() and fingerprint(image) == owner.source_fingerprint
-        )
+    def _name_before_move(self, image: Path) -> str | None:
+        """Results pass on only to the very image that they were made from."""
+        namesakes = self._by_file_name.get(image.name, [])
+        gone = [entry for entry in namesakes if not Path(entry.source).exists()]
+        mark = fingerprint(image) if gone and image.exists() else None
+        for entry in gone:
+            if entry.source_fingerprint == mark:
+                namesakes.remove(entry)
+                return entry.name
+        return None
 
     def path_of(self, entry: Entry, ending: str) -> Path:
         return self.out / f"{entry.name}{ending}"
@@ -96,9 +108,9 @@ class Ledger:
     def withdraw(self, entry: Entry, ending: str) -> None:
         """Remove an output of an earlier run that no longer matches the others."""
         path = self.path_of(entry, ending)
-        if path.is_file() and self._is_ours(entry, path):
+        if path.exists() and self._is_ours(entry, path):
             with writing(path):
-                path.unlink()
+                (shutil.rmtree if path.is_dir() else Path.unlink)(path)
         entry.outputs.pop(path.name, None)
 
     @contextmanager
@@ -106,11 +118,14 @@ class Ledger:
         """Where to write an output. It takes its name only once it is on record as ours.
 
         Otherwise a run that stopped in between would take it for someone else's, and refuse to go on.
+        A file of that name that is not ours, or was edited since, is kept under another.
         """
         path, folder = self.path_of(entry, ending), self._folder / f"{entry.name}.partial"
         try:
             yield (written := folder / path.name)
             mark = fingerprint(written)
+            if path.exists() and not self._is_ours(entry, path) and fingerprint(path) != mark:
+                _set_aside(path)
             entry.outputs[path.name] = f"{mark} {entry.outputs.get(path.name, '')}"
             self.record(entry)
             move_into_place(written, path)
@@ -156,7 +171,12 @@ class Ledger:
         return folder / str(signature)
 
 
-def _names(image: Path) -> Iterator[str]:
-    stem = image.stem
+def _set_aside(path: Path) -> None:
+    places = (path.with_name(f"kept-{number}-{path.name}") for number in count(1))
+    with writing(path):
+        path.rename(next(place for place in places if not place.exists()))
+
+
+def _names(image: Path, stem: str) -> Iterator[str]:
     yield from (stem, f"{stem}_{image.suffix[1:]}", f"{image.resolve().parent.name}_{stem}")
     yield from (f"{stem}_{number}" for number in count(2))

@@ -87,9 +87,13 @@ class ImageJob:
         if plan.outlines and plan.geojson:
             self.ledger.protect(entry, ".geojson")
         members = self._drawn_regions(regions_file)
-        if plan.outlines or entry.source_fingerprint != fingerprint(self.path):
-            entry.summary, entry.prediction = {}, {}
-        entry.signature, entry.source_fingerprint = "", fingerprint(self.path)
+        mark = fingerprint(self.path)
+        has_changed = entry.source_fingerprint not in ("", mark)
+        if plan.outlines or has_changed:
+            entry.summary, entry.prediction, entry.tools = {}, {}, {}
+        entry.signature, entry.source_fingerprint = "", mark
+        if has_changed:
+            self._withdraw(*(name.removeprefix(entry.name) for name in entry.outputs))
         entry.outputs = {
             n: mark for n, mark in entry.outputs.items() if (self.ledger.out / n).exists()
         }
@@ -114,7 +118,7 @@ class ImageJob:
             self._report(nuclei, regions, bars["table"])
             if self.project and not (labels_file or self.as_corrected):
                 self._save(self.project)
-        entry.signature = self._signature
+        entry.signature, entry.tools = self._signature, entry.tools | plan.tools
         self.ledger.record(entry)
         self.ledger.tiles_folder(entry, None)
 
@@ -163,6 +167,15 @@ class ImageJob:
         with self.ledger.output(self.entry, ending) as path:
             writer(path, *contents)
 
+    def _is_input(self, ending: str) -> bool:
+        given = filter(None, self.plan.companions(self.path, self.entry.name))
+        return self.ledger.path_of(self.entry, ending).resolve() in map(Path.resolve, given)
+
+    def _withdraw(self, *endings: str) -> None:
+        for ending in endings:
+            if not self._is_input(ending):
+                self.ledger.withdraw(self.entry, ending)
+
     def _drawn_regions(self, file: Path | None) -> list[Region]:
         own = [r for r in self.project.regions if not r.predicted] if self.project else []
         if file is None:
@@ -200,6 +213,9 @@ class ImageJob:
             self.project and self.project.state,
         )
         classes = state.classes if state and ChunkedLabels.of(labels) == state.labels else {}
+        ending = f".labels{self._suffix}"
+        if self.entry.name + ending in self.entry.outputs and not self._is_input(ending):
+            self._write(ending, write_labels, labels, self.image.known_um)  # to match the new table
         return Nuclei(labels, self.image.pixel_size, classes=classes)
 
     def _outline(self, regions: Regions | None, progress: Progress) -> Nuclei:
@@ -221,11 +237,12 @@ class ImageJob:
             rerun_project(replace(self.project, settings=settings), found, regions)
             nuclei = replace(nuclei_within(self.project, regions), pixel_size=outliner.pixel_size)
         self._write(f".labels{self._suffix}", write_labels, nuclei.labels, self.image.known_um)
+        self._withdraw(".stages")
         if self.plan.save_stages:
             from napari_histonuclei.jobs.stage_pictures import save_stage_pictures
 
-            folder = self.ledger.path_of(self.entry, ".stages")
-            save_stage_pictures(folder, self.image, outliner.pixel_size, settings, nuclei.labels)
+            pictured = self.image, outliner.pixel_size, settings, nuclei.labels
+            self._write(".stages", save_stage_pictures, *pictured)
         return nuclei
 
     def _report(self, nuclei: Nuclei, regions: Regions | None, progress: Progress) -> None:
@@ -249,8 +266,7 @@ class ImageJob:
 
         summary = Summary(image.shape, image.known_um, regions)
         self._write(".nuclei.csv", write_table, (summary.add(part) for part, _ in parts(0.8)))
-        for ending in (".geojson", ".summary.csv"):
-            self.ledger.withdraw(self.entry, ending)
+        self._withdraw(".geojson", ".summary.csv")
         if self.plan.geojson:
             from napari_histonuclei.files.geojson import Detections, region_features, write_geojson
 

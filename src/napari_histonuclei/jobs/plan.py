@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.files.fingerprint import fingerprint
-from napari_histonuclei.files.inputs import files_by_name, is_folder
+from napari_histonuclei.files.inputs import Partners, is_folder
 from napari_histonuclei.files.labels import LABEL_SUFFIXES
 from napari_histonuclei.files.slide_parts import stamps_of
 from napari_histonuclei.network.runner import MODEL_PATH
@@ -70,6 +70,20 @@ class Plan:
         for path in (self.regions, self.labels):
             if path is not None and not path.exists():
                 raise HistonucleiError(f"{path}: no such file or folder.")
+        if not self.outlines and (self.regions or self.labels):
+            raise HistonucleiError(
+                "Regions and labels are for nuclei, and this run outlines none. "
+                "Models of images and of pixels judge the whole image."
+            )
+
+    @cached_property
+    def tools(self) -> dict[str, str]:
+        """A mark of what makes each kind of result. Figures compare only where these agree."""
+        tools = dict(zip(self.models, map(fingerprint, self.model_paths), strict=True))
+        if self.outlines:
+            outlining = version("napari-histonuclei"), self.settings.model_dump_json(), self.within
+            tools["outlines"] = hashlib.sha256(repr(outlining).encode()).hexdigest()
+        return tools
 
     def companions(self, image: Path, name: str) -> tuple[Path | None, Path | None]:
         """The image's file of regions and its file of labels."""
@@ -114,7 +128,7 @@ class Plan:
 def _companion(given: Path | None, image: Path, name: str, suffixes: Sequence[str]) -> Path | None:
     if given is None or not is_folder(given):
         return given
-    found = files_by_name(given, suffixes).get(name.casefold())
+    found = Partners(given, suffixes).of(image, name)
     if found is None:
         raise HistonucleiError(f"{image}: {given} holds no file named {name}.")
     return found

@@ -42,7 +42,9 @@ def predict(
         nuclei = outliner.assemble(
             LOCAL.map(outliner, outliner.tiles(), portion(progress, 0, 0.4)), Settings()
         )
-    nuclei = as_nuclei(nuclei)
+    else:
+        nuclei = as_nuclei(nuclei)
+        image = image.with_pixel_size(pixel_size or nuclei.known_um)
     columns = measure_all(image, nuclei.labels, progress=portion(progress, 0.4, 0.6))[1]
     um, rest = scale_for_model(image, model), portion(progress, 0.6, 1)
     classes = name_classes(

@@ -20,9 +20,9 @@ from napari_histonuclei.classification.scale import scale_of_set
 from napari_histonuclei.classification.settings import NucleusTraining
 from napari_histonuclei.core.chunked import ChunkedLabels
 from napari_histonuclei.core.errors import HistonucleiError
-from napari_histonuclei.core.image import Image
+from napari_histonuclei.core.image import Image, as_image
 from napari_histonuclei.core.labels import count_overlaps
-from napari_histonuclei.core.nuclei import Nuclei
+from napari_histonuclei.core.nuclei import Nuclei, as_nuclei
 from napari_histonuclei.core.progress import Progress, portion, silent, tracked
 from napari_histonuclei.files.fingerprint import fingerprint
 from napari_histonuclei.files.images import open_image
@@ -45,7 +45,7 @@ COLUMNS = measured_names(no_columns() | measure_neighbourhood(no_columns(), 1))
 
 
 def train_nuclei(
-    data: str | PathLike[str] | Iterable[tuple[Image, Nuclei]],
+    data: str | PathLike[str] | Iterable[tuple[Image | np.ndarray, Nuclei]],
     *,
     pixel_size: float | None = None,
     progress: Progress = silent,
@@ -59,7 +59,7 @@ def train_nuclei(
     sources: Sequence[Source] = (
         sources_in(Path(data))
         if isinstance(data, str | PathLike)
-        else [partial(_given, pair) for pair in data]
+        else [partial(_given, *pair) for pair in data]
     )
     if not sources:
         raise HistonucleiError("Training needs at least one image.")
@@ -113,8 +113,8 @@ def _image_of(source: Source, pixel_size: float | None) -> Image:
     return source()[0].with_pixel_size(pixel_size)
 
 
-def _given(pair: tuple[Image, Nuclei]) -> tuple[Image, Nuclei]:
-    return pair
+def _given(image: Image | np.ndarray, nuclei: Nuclei) -> tuple[Image, Nuclei]:
+    return as_image(image, nuclei.known_um), nuclei
 
 
 def _from_project(path: Path) -> tuple[Image, Nuclei]:
@@ -128,6 +128,7 @@ def _from_files(image_path: Path, labels_path: Path, types_path: Path) -> tuple[
     labels, types = (np.asarray(read_labels(path)) for path in (labels_path, types_path))
     for path, values in ((labels_path, labels), (types_path, types)):
         require_same_size(path, values.shape, image_path, image.shape)
+    labels = np.asarray(as_nuclei(labels).labels)
     ids, values, counts = count_overlaps(labels, types)
     order = np.argsort(counts, kind="stable")  # so that each nucleus ends with its commonest type
     return image, Nuclei(

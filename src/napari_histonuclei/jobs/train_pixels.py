@@ -79,6 +79,12 @@ def number_alike(named: list[Named]) -> tuple[list[LabelledImage], dict[str, int
         raise HistonucleiError(
             f"The masks hold {len(names)} different values; up to {MOST_CLASSES} classes can be learned."
         )
+    ones, fulls = ([e.title for e, own in named if value in own] for value in ("1", "255"))
+    if set(names) == {"0", "1", "255"} and not set(ones) & set(fulls):
+        raise HistonucleiError(
+            f"The mask of {ones[0]} marks with 1, and that of {fulls[0]} with 255. "
+            "Save them alike, or with other values if these are two classes."
+        )
     are_values = all(name.isdecimal() for name in names)
     names = sorted(names, key=int) if are_values else names
     examples = []

@@ -6,7 +6,8 @@ from pathlib import Path
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.files.inputs import (
     PROJECT_SUFFIX,
-    files_by_name,
+    Partners,
+    distinct_names,
     images_in,
     list_files,
     subfolders,
@@ -35,12 +36,10 @@ def training_images(data: Path) -> list[Path]:
 
 def partners(images: list[Path], folder: Path, suffixes: Iterable[str]) -> list[Path]:
     """For each image, the folder's file of its name, or of its name and `_mask`."""
-    files = files_by_name(folder, suffixes)
-    found = []
-    for image in images:
-        name = image.stem.casefold()
-        if not (partner := files.get(name) or files.get(f"{name}_mask")):
-            raise HistonucleiError(f"{image}: its file in {folder} is missing.")
+    files, found = Partners(folder, suffixes), []
+    for image, name in zip(images, distinct_names(images), strict=True):
+        if not (partner := files.of(image, name) or files.of(image, name, "_mask")):
+            raise HistonucleiError(f"{image}: its file {name} in {folder} is missing.")
         found.append(partner)
     return found
 

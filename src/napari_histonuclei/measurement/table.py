@@ -35,8 +35,7 @@ def measure(
     `nuclei` may be a plain label image. `pixel_size`, in µm, overrides the image's and the nuclei's.
     """
     nuclei = as_nuclei(nuclei)
-    outlined_at = nuclei.pixel_size.known_um if nuclei.pixel_size else None
-    image = as_image(image, pixel_size or outlined_at)
+    image = as_image(image, pixel_size or nuclei.known_um)
     _, columns = measure_all(image, nuclei.labels, chromatin, workers, progress)
     return to_table(columns, image.known_um, nuclei.classes, regions)
 

@@ -7,16 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
 
+from napari_histonuclei.classification.patients import join_patients, patient_in_name, patient_key
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.files.images import open_image
-from napari_histonuclei.files.inputs import images_in, subfolders
+from napari_histonuclei.files.inputs import images_in, list_files, subfolders
 from napari_histonuclei.files.label_tables import read_label_table
 
-KNOWN_NAMES = (
-    r"SOB_[BM]_[A-Z]+-\d+-(\d+)",  # BreakHis; the letters that follow mark slides of one person
-    r"(TCGA-[A-Z0-9]{2}-[A-Z0-9]{4})",
-)
+# What spreadsheets and R write for a missing value.
+MISSING = r"|-|\?|n/?a|nan|null|#.*[!?a]"
 
 
 @dataclass(frozen=True)
@@ -38,9 +37,10 @@ class Case:
 
 def read_cases(path: Path) -> list[Case]:
     """From a CSV file, a folder per class, or a folder that holds one such table."""
-    tables = sorted(path.glob("*.[cC][sS][vV]")) if path.is_dir() else [path]
-    if len(tables) == 1 and (tables[0] == path or tables[0].name.lower() == "images.csv"):
-        return _cases_in_table(tables[0])
+    tables = list_files(path, [".csv"]) if path.is_dir() else [path]
+    for table in tables:
+        if table == path or table.name.lower() == "images.csv":
+            return _cases_in_table(table)
     cases = [
         Case(image, folder.name, _folder_patient(image.relative_to(folder)))
         for folder in subfolders(path)
@@ -54,35 +54,41 @@ def read_cases(path: Path) -> list[Case]:
 def _folder_patient(within_class: Path) -> str | None:
     """A recognised name goes first: BreakHis's own folders are kinds of tumour, not patients."""
     folder = within_class.parts[0] if len(within_class.parts) > 1 else None
-    return patient_in_name(within_class.name) or folder
+    return patient_in_name(str(within_class)) or folder
 
 
 def _cases_in_table(path: Path) -> list[Case]:
     cases = []
     for line, row in read_label_table(path, ("image", "class"), ("patient",)):
         for column in ("image", "class"):
-            if not row[column]:
+            if re.fullmatch(MISSING, row[column], re.IGNORECASE):
                 raise HistonucleiError(f"{path}: line {line} has no {column}.")
         image = _locate(path.parent, row["image"])
         if image is None:
             raise HistonucleiError(f"{path}: line {line} names {row['image']}, which is missing.")
-        cases.append(Case(image, row["class"], _patient_cell(row.get("patient", ""))))
+        patient = row.get("patient", "")
+        is_known = not re.fullmatch(MISSING + "|none|unknown", patient, re.IGNORECASE)
+        cases.append(Case(image, _whole(row["class"]), _whole(patient) if is_known else None))
     return cases
 
 
-def _patient_cell(text: str) -> str | None:
-    """What spreadsheets and R write for a missing value is no patient, and 12.0 is patient 12."""
-    is_missing = re.fullmatch(r"|-|\?|n/?a|nan|null|none|unknown|#.*[!?a]", text, re.IGNORECASE)
-    return None if is_missing else re.sub(r"^(\d+)[.,]0+$", r"\1", text)
+def _whole(cell: str) -> str:
+    """A spreadsheet's 12.0 is 12."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", cell)
 
 
 def _locate(folder: Path, written: str) -> Path | None:
-    """The file as written, or, for a path from another computer, the longest ending that exists."""
-    parts = PureWindowsPath(written).parts
-    endings = [Path(written), *(Path(*parts[start:]) for start in range(len(parts)))]
-    # macOS and other systems spell accents in file names differently.
-    paths = (folder / normalize(form, str(ending)) for ending in endings for form in ("NFC", "NFD"))
-    return next((path for path in paths if path.exists()), None)
+    """The file as written, or, for a path from another computer, from its first part that is here."""
+
+    def existing(*parts: str) -> Path | None:
+        # macOS and other systems spell accents in file names differently.
+        paths = (folder / normalize(form, str(Path(*parts))) for form in ("NFC", "NFD"))
+        return next((path for path in paths if path.exists()), None)
+
+    path = PureWindowsPath(written)
+    parts = path.parts[bool(path.anchor) :]
+    starts = (start for start, part in enumerate(parts) if existing(part))
+    return existing(written) or existing(*parts[next(starts, 0) :])
 
 
 def tidy_cases(
@@ -96,6 +102,9 @@ def tidy_cases(
         found = f"only the class '{cases[0].class_name}'" if cases else "no image"
         raise HistonucleiError(f"There is {found}. Training needs at least two classes.")
     patients = [_patient(case, patient_pattern) for case in cases]
+    known = [patient for patient in patients if patient]
+    joined = dict(zip(known, join_patients(known, [*map(patient_key, known)]), strict=True))
+    patients = [patient and joined[patient] for patient in patients]
     if independent:
         patients = [patient or case.title for patient, case in zip(patients, cases, strict=True)]
     if any(patients) and not all(patients):
@@ -127,9 +136,4 @@ def _patient(case: Case, pattern: str | None) -> str | None:
         if not found:
             raise HistonucleiError(f"The patient pattern does not match {case.title}.")
         return _key(found[found.lastindex or 0])
-    return _key(case.patient) if case.patient else patient_in_name(name)
-
-
-def patient_in_name(name: str) -> str | None:
-    matches = (re.search(pattern, name, re.IGNORECASE) for pattern in KNOWN_NAMES)
-    return next((found[1].casefold() for found in matches if found), None)
+    return _key(case.patient) if case.patient else patient_in_name(case.title)

@@ -1,7 +1,7 @@
 """Trains a classifier of images, and scores it on patients that it has not seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -17,6 +17,7 @@ from napari_histonuclei.classification.images.features import image_features
 from napari_histonuclei.classification.images.fitting import Fitted, fit_recipe
 from napari_histonuclei.classification.images.visual_words import WORDS
 from napari_histonuclei.classification.model import Description, Model, Trained, score_of, unscored
+from napari_histonuclei.classification.patients import join_patients
 from napari_histonuclei.classification.predictor import Predictor
 from napari_histonuclei.classification.scale import scale_of_set
 from napari_histonuclei.classification.settings import ImageTraining
@@ -108,7 +109,7 @@ def train_images(
 def describe_cases(
     cases: Sequence[Case], recipe: str, pixel_size: float | None, progress: Progress
 ) -> tuple[list[Example], PixelSize]:
-    """The features of each distinct image, and the scale of the set."""
+    """The features of each distinct image, and the set's scale. Patients who share one are one."""
     scale = scale_of_set([partial(case.open, pixel_size) for case in cases])
     network = shipped_network()
     version = digest(network.model, recipe)
@@ -131,8 +132,11 @@ def describe_cases(
         ]
         return Example(case, identity, um * float(np.sqrt(rgb.size / 3)), views)
 
+    examples = list(LOCAL.map(describe, cases, progress))
+    patients = join_patients([case.patient or "" for case in cases], [e.identity for e in examples])
     distinct: dict[str, Example] = {}
-    for example in LOCAL.map(describe, cases, progress):
+    for example, patient in zip(examples, patients, strict=True):
+        example = replace(example, case=replace(example.case, patient=patient or None))
         first = distinct.setdefault(example.identity, example).case
         if first.class_name != example.case.class_name:
             raise HistonucleiError(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -82,7 +81,7 @@ def train_on_nuclei(
     )
     images = np.repeat(np.arange(len(sets)), [len(s.ids) for s in sets])
     ids = np.concatenate([s.ids for s in sets])
-    firsts, patients = group_images([s.identity for s in sets], [Path(s.title).name for s in sets])
+    firsts, patients = group_images([s.identity for s in sets], [s.title for s in sets])
     # A nucleus counts once, however many open copies of its image have it labelled alike.
     once = np.unique(np.column_stack([firsts[images], points, y]), True, axis=0)[1]
     y, features, points, images, ids = (

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -142,7 +141,7 @@ def prepare_training(
     # How much the user painted of each class says nothing of how common it is.
     prior = PRIORS[settings.recipe] if all(example.is_dense for example in examples) else 0
     shares = areas[areas > 0] ** prior
-    firsts, patients = group_images(samples.identities, [Path(e.title).name for e in examples])
+    firsts, patients = group_images(samples.identities, [e.title for e in examples])
     patients = patients[samples.images]
     split = Split([], patients, "not asked for.")
     if scored:

@@ -13,6 +13,7 @@ from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.files.inputs import passed_over
 from napari_histonuclei.jobs.batch import Outcome, run_batch
+from napari_histonuclei.jobs.ledger import FOLDER
 from napari_histonuclei.jobs.plan import Plan
 from napari_histonuclei.plugin.widgets import dialogs
 from napari_histonuclei.plugin.widgets.dock import Dock
@@ -131,7 +132,7 @@ class BatchDock(Dock):
             self.workspace.settings,
             size.um if size else None,
             Path(self.regions.text().strip()).expanduser() if self.regions.text().strip() else None,
-            model_paths=tuple(out / f"{kind}{MODEL_SUFFIX}" for kind in kinds),
+            model_paths=tuple(out / FOLDER / f"{kind}{MODEL_SUFFIX}" for kind in kinds),
             within=(self.within.currentText(),)
             if "pixels" in kinds and self.within.currentIndex() > 0
             else (),
