@@ -5,11 +5,12 @@ from scipy.linalg import eigh
 import napari_histonuclei as hn
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.jobs.fit_stages import LabelledRegion, fit_stages
+from napari_histonuclei.segmentation.grid import Grid
 from napari_histonuclei.segmentation.stages import seeds as seed_stage
 from napari_histonuclei.segmentation.stages.boundaries import BoundarySettings, trace_boundaries
 from napari_histonuclei.segmentation.stages.contours import RAYS, STEPS, best_contours
 from napari_histonuclei.segmentation.stages.corf import corf, thin_edges
-from napari_histonuclei.segmentation.stages.edits import StageEdits
+from napari_histonuclei.segmentation.stages.edits import Patch, StageEdits
 from napari_histonuclei.segmentation.stages.normalised_cut import Graph, cut_recursively
 from napari_histonuclei.segmentation.stages.pipeline import Calibration, StageRun
 from napari_histonuclei.segmentation.stages.regions import RegionSettings, cut_regions
@@ -186,3 +187,14 @@ def test_fitting_mends_poor_settings(tissue):
     fit = fit_stages([region], poor, trials=30)
     assert fit.after > fit.before + 0.03
     assert region.scores(fit.settings)["aji"] == fit.after
+
+
+@pytest.mark.parametrize(("before", "after"), [(48, 32), (32, 48), (32, 15)])
+def test_edits_keep_their_places_under_another_pixel_size(before, after):
+    factor = before / after
+    square = Patch(np.argwhere(np.ones((30, 30))) + 60, True)
+    edits = StageEdits(frozenset({(89.5, 29.5)}), patches=(square,), grid=Grid(before))
+    moved = edits.on(Grid(after))
+    assert np.array(*moved.added) + 0.5 == pytest.approx(np.array([90, 30]) * factor, abs=0.01)
+    pixels = moved.patches[0].pixels
+    assert (pixels.min(), len(pixels)) == (60 * factor, (30 * factor) ** 2)

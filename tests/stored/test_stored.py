@@ -28,8 +28,9 @@ def test_settings():
     )
 
 
-def test_a_project():
-    project = hn.open_project(VERSION_1 / "work.histonuclei")
+@pytest.mark.parametrize(("version", "step"), [(1, 48), (2, 32)])
+def test_a_project(version, step):
+    project = hn.open_project(VERSION_1.with_name(f"version-{version}") / "work.histonuclei")
     assert (len(project.nuclei), project.image.known_um, project.settings.sensitivity) == (
         EXPECTED["nuclei count"],
         0.25,
@@ -40,6 +41,8 @@ def test_a_project():
     assert [(region.name, region.excluded) for region in project.regions] == [("fold", True)]
     assert (project.scribble_classes, project.scribbles.count()) == (["a", "b", "c"], 3)
     assert project.stage_edits.added == {(10, 20)}
+    assert project.stage_edits.grid.step == step
+    assert version == 1 or [project.state.confidence[n] for n in range(6, 26)] == [0.75] * 20
 
 
 def answers(model, project):

@@ -50,6 +50,18 @@ def add(work: Work, image: Image, pixel_size_um: float, point: np.ndarray) -> Ed
     return Edit(window, labels)
 
 
+def brushed(work: Work, stroke: Edit) -> Edit:
+    """Paint far from the nucleus whose id is on the brush is another nucleus."""
+    window, labels = stroke.window, stroke.labels.copy()
+    gained = labels * (labels != work.labels[window.slices])
+    known = work.labels.extents(label_ids(gained))
+    for label, box in zip(known.ids, known.boxes.tolist(), strict=True):
+        reach, painted = Window(*box).grown(max(Window(*box).shape)), gained == label
+        if not reach.holds(*(np.argwhere(painted) + window.origin).T).any():
+            labels[painted] = work.new_ids(1)[0]
+    return Edit(window, labels)
+
+
 def swallowed(work: Work, added: Edit) -> np.ndarray:
     """The ids of the nuclei that an added one takes whole."""
     return np.setdiff1d(label_ids(work.labels[added.window.slices]), added.labels)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.errors import HistonucleiError, cause_of
 
 
 @contextmanager
@@ -17,7 +17,7 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise HistonucleiError(f"{path}: cannot be written ({error.strerror or error}).") from error
+        raise HistonucleiError(f"{path}: cannot be written ({cause_of(error)}).") from error
 
 
 @contextmanager

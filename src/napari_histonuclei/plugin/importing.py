@@ -18,7 +18,7 @@ from napari_histonuclei.files.annotations import (
     to_nuclei,
     to_regions,
 )
-from napari_histonuclei.plugin.layers import LayerData, is_image
+from napari_histonuclei.plugin.layers import LayerData, images_in_sight
 from napari_histonuclei.plugin.widgets.dock import Dock
 
 
@@ -49,13 +49,13 @@ def mark_layers(annotations: list[Annotation], name: str) -> list[LayerData]:
 def import_nuclei(dock: Dock, path: Path) -> None:
     """Detections, or else areas, become nuclei. Areas beside detections become regions."""
     workspace = dock.workspace
-    images = [layer for layer in dock.viewer.layers if is_image(layer)]
+    images = images_in_sight(dock.viewer)
     if not images:
         raise HistonucleiError(f"Open the image that {path.name} belongs to first.")
     active = dock.viewer.layers.selection.active
     own = dock.session.image_layer if dock.session else None
     beside = workspace.session_of(
-        active if active in images else own if own in images else images[-1]
+        active if active in images else own if own in images else images[0]
     )
     shape = beside.image.shape
 

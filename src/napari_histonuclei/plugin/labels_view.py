@@ -11,6 +11,8 @@ from qtpy.QtCore import QObject, Signal
 
 from napari_histonuclei.core.labels import as_labels
 from napari_histonuclei.core.window import Window
+from napari_histonuclei.correction.scribbles import Scribbles
+from napari_histonuclei.correction.tools import brushed
 from napari_histonuclei.correction.work import Change, Edit, Work
 from napari_histonuclei.plugin.derived import DerivedLayers, repaint
 from napari_histonuclei.plugin.layers import visible_window
@@ -56,6 +58,7 @@ class LabelsView(QObject):
         self._loader.cancel()
         if (layer := self.layer) is not None:
             layer.undo = layer.redo = lambda: None
+            vars(layer).pop("as_layer_data_tuple", None)
             for event in (layer.events.paint, layer.events.data, layer.events.selected_label):
                 event.disconnect(self)
         self._viewer.scene.camera.events.disconnect(self)
@@ -70,12 +73,9 @@ class LabelsView(QObject):
             return
         self.is_windowed = Window.whole(self._work.labels.shape).area > WHOLE_PIXELS
         data = np.zeros((1, 1), np.uint32) if self.is_windowed else self._work.labels[:, :]
-        self._connect(layer := self._derived.show(self._role, "labels", data, **self._options))
+        self._connect(self._derived.show(self._role, "labels", data, **self._options))
         if self.is_windowed:
             self.window, self.step = Window(0, 0, 0, 0), 1
-            layer.as_layer_data_tuple = partial(
-                whole_layer_data, layer, self._base, self._work.labels
-            )
             for event in (
                 self._viewer.scene.camera.events.center,
                 self._viewer.scene.camera.events.zoom,
@@ -89,6 +89,8 @@ class LabelsView(QObject):
         layer.events.selected_label.connect(self._on_selected_label)
         # napari's own history knows nothing of classes, and redraws everything on each undo.
         layer.undo, layer.redo = self.undo, self.redo
+        base = self._base if self.is_windowed else None
+        layer.as_layer_data_tuple = partial(whole_layer_data, layer, self._work.state, base)
 
     def offer_new_id(self) -> None:
         """Let the brush start a new nucleus, not add to a distant one."""
@@ -113,7 +115,12 @@ class LabelsView(QObject):
         if painted:
             part = Window.enclosing(painted).clipped(self.window.shape)
             labels = as_labels(np.asarray(self.layer.data[part.slices]))
-            self._work.correct(Edit(part.moved(self.window.origin), labels))
+            edit = Edit(part.moved(self.window.origin), labels)
+            if not (everywhere or isinstance(self._work, Scribbles)):
+                edit = brushed(self._work, edit)
+            if len(renamed := edit.labels[edit.labels != labels]):
+                self.layer.selected_label = int(renamed[0])
+            self._work.correct(edit)
 
     def _on_paint(self, event: Any) -> None:
         if self._is_writing:

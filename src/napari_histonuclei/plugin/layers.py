@@ -95,11 +95,10 @@ def image_of(layer: Layer) -> Image:
     return image
 
 
-def class_features(nuclei: Nuclei) -> dict[str, list[Any]]:
+def class_features(classes: dict[int, str], guessed: frozenset[int]) -> dict[str, list[Any]]:
     """For a Labels layer, whose hover text finds a nucleus by the column `index`."""
-    ids = list(nuclei.classes)
-    guessed = [label in nuclei.guessed for label in ids]
-    return {"index": ids, "class": list(nuclei.classes.values()), "guessed": guessed}
+    is_guessed = [label in guessed for label in classes]
+    return {"index": list(classes), "class": list(classes.values()), "guessed": is_guessed}
 
 
 def nuclei_of(layer: Layer) -> Nuclei:
@@ -113,6 +112,12 @@ def nuclei_of(layer: Layer) -> Nuclei:
 
 def is_image(layer: Layer) -> bool:
     return isinstance(layer, ImageLayer) and DERIVED not in layer.metadata
+
+
+def images_in_sight(viewer: Any) -> list[Layer]:
+    """The topmost first. If all are hidden, then those."""
+    images = [layer for layer in reversed(viewer.layers) if is_image(layer)]
+    return [layer for layer in images if layer.visible] or images
 
 
 def is_put_aside(layer: Layer | None) -> bool:

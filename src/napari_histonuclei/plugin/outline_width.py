@@ -16,9 +16,9 @@ FAR, NEAR = 0.35, 0.9  # pixels of the screen to one of the layer
 class OutlineWidth(QObject):
     """A contour that the user sets holds, except from afar."""
 
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: "Session", role: str) -> None:
         super().__init__(session)
-        self._session = session
+        self._session, self._role = session, role
         self._suited = self._contour = 1  # as they were when last looked at
         self._users: int | None = None
         self._due = delay(self, self._update, 150)
@@ -31,8 +31,9 @@ class OutlineWidth(QObject):
             self._due.start()
 
     def _update(self) -> None:
-        session, layer = self._session, self._session.view.layer
+        session, layer = self._session, self._session.derived.get(self._role)
         if layer is None:
+            self._suited = self._contour = 1
             return
         if layer.contour != self._contour:
             self._users = layer.contour

@@ -14,7 +14,9 @@ from napari_histonuclei.core.window import Window
 from napari_histonuclei.correction.rerun import rerun_tile
 from napari_histonuclei.plugin.layers import visible_window
 from napari_histonuclei.plugin.task import Task
+from napari_histonuclei.project.project import Project
 from napari_histonuclei.segmentation.outline import Outliner
+from napari_histonuclei.segmentation.settings import SELECTING, Settings
 from napari_histonuclei.segmentation.tiles import Candidates
 
 if TYPE_CHECKING:
@@ -25,8 +27,10 @@ Scope = Literal["whole", "view", "regions"]
 
 @dataclass(frozen=True, eq=False)
 class _Found:
+    """`scopes` are the regions of each run that found this tile, in turn."""
+
     tile: Candidates
-    regions: Regions | None
+    scopes: tuple[Regions | None, ...]
 
 
 class Outlining(QObject):
@@ -34,14 +38,39 @@ class Outlining(QObject):
 
     finished = Signal()
 
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: "Session", project: Project) -> None:
         super().__init__(session)
         self._session = session
         self.task = Task(self)
         self._found: dict[Window, _Found] = {}
         self._found_with: object = None
-        self._selected_with: object = None
+        self._selected_with: Settings | None = None
         self._is_selecting = False
+        if project.state.labels.chunks:
+            self._found_with, self._selected_with = self._inputs(project.settings), project.settings
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the nuclei were outlined with other settings than the present ones."""
+        settings, earlier = self._session.workspace.settings, self._selected_with
+        return earlier is not None and (self._found_with, earlier.selection) != (
+            self._inputs(settings),
+            settings.selection,
+        )
+
+    def settings_for_project(self) -> Settings:
+        """The present ones, with the sensitivity and size range that the nuclei have."""
+        settings = self._session.workspace.settings
+        earlier = self._selected_with or settings
+        return settings.model_copy(update={name: getattr(earlier, name) for name in SELECTING})
+
+    def _inputs(self, settings: Settings) -> object:
+        """All that decides the candidates. Typing the size that was estimated changes nothing."""
+        session = self._session
+        size, estimate = (s and s.um for s in (session.image.pixel_size, session.estimate))
+        stages = settings.stages.model_dump(exclude={"chromatin"}), session.stage_edits
+        method = stages if settings.method == "stages" else settings.thorough
+        return None if size == estimate else size, method
 
     def run(self, scope: Scope) -> None:
         session = self._session
@@ -59,7 +88,7 @@ class Outlining(QObject):
             window = visible_window(session.viewer, session.base, image.shape)
             if not window.area:
                 raise HistonucleiError("The image is out of sight. Bring it into view first.")
-        inputs = image.pixel_size, settings.method, settings.thorough, settings.stages, edits
+        inputs = self._inputs(settings)
         known = dict(self._found) if inputs == self._found_with else {}
         self._found = dict(known)
         self._found_with = inputs
@@ -72,7 +101,10 @@ class Outlining(QObject):
             found = LOCAL.map(
                 lambda core: known[core].tile if core in known else outliner(core), cores, progress
             )
-            yield from (_Found(tile, regions) for tile in found)
+            for tile in found:
+                is_part = scope == "regions" and tile.core in known
+                earlier = known[tile.core].scopes if is_part else ()
+                yield _Found(tile, (*(r for r in earlier if r is not regions), regions))
 
         self._is_selecting = False
         self._apply("Outlining", tiles, gesture=object())
@@ -80,11 +112,8 @@ class Outlining(QObject):
     def select_again(self) -> None:
         """Apply the present sensitivity and size range to all that was found."""
         is_free = self._is_selecting or not self.task.is_running
-        if (
-            self._found
-            and is_free
-            and self._selected_with != self._session.workspace.settings.selection
-        ):
+        is_sound = self._found_with == self._inputs(self._session.workspace.settings)
+        if self._found and is_free and is_sound and self.is_outdated:
             self._is_selecting = True
             found = list(self._found.values())
             self._apply("Selecting", lambda progress: tracked(found, progress), gesture="selection")
@@ -93,7 +122,7 @@ class Outlining(QObject):
         self, title: str, tiles: Callable[[Progress], Iterator[_Found]], gesture: object
     ) -> None:
         session = self._session
-        work, self._selected_with = session.work, session.workspace.settings.selection
+        work, self._selected_with = session.work, session.workspace.settings
 
         def take(found: _Found) -> None:
             if not self._is_selecting:
@@ -103,7 +132,8 @@ class Outlining(QObject):
                 self._found[found.tile.core] = found
             session.view.ensure_layer()
             session.view.take_strokes()
-            rerun_tile(work, found.tile, session.workspace.settings, found.regions, gesture)
+            for regions in found.scopes[0 if self._is_selecting else -1 :]:
+                rerun_tile(work, found.tile, session.workspace.settings, regions, gesture)
 
         def finish() -> None:
             session.view.offer_new_id()

@@ -15,7 +15,7 @@ from napari_histonuclei.plugin.layers import (
     class_features,
     image_layer_data,
     image_of,
-    is_image,
+    images_in_sight,
     physical_scale,
     placement,
 )
@@ -62,7 +62,7 @@ def read_project(path: str) -> list[LayerData]:
 
 
 def read_outlines(path: str) -> list[LayerData]:
-    """Plain layers over the viewer's topmost image. The Measure dock's import also takes slides'."""
+    """Plain layers over the viewer's image in sight. The Measure dock's import also takes slides'."""
     from napari_histonuclei.files.annotations import (
         ANNOTATION_SUFFIXES,
         read_annotations,
@@ -71,11 +71,7 @@ def read_outlines(path: str) -> list[LayerData]:
     from napari_histonuclei.plugin.importing import mark_layers
 
     viewer, file = napari.current_viewer(), Path(path)
-    base = (
-        next((layer for layer in reversed(viewer.layers) if is_image(layer)), None)
-        if viewer
-        else None
-    )
+    base = next(iter(images_in_sight(viewer)), None) if viewer else None
     shape, where = (None, {}) if base is None else (image_of(base).shape, placement(base))
     is_annotations = file.suffix.lower() in ANNOTATION_SUFFIXES
     annotations = read_annotations(file, shape) if is_annotations else []
@@ -86,7 +82,7 @@ def read_outlines(path: str) -> list[LayerData]:
             raise HistonucleiError(
                 f"{file}: import a slide's nuclei with the Measure dock's button."
             )
-        features = class_features(nuclei)
+        features = class_features(nuclei.classes, nuclei.guessed)
         layers.append(
             (
                 nuclei.labels,

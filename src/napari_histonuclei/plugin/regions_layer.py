@@ -8,6 +8,7 @@ import shapely
 from napari.layers import Shapes
 from qtpy.QtCore import QObject, Signal
 
+from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.regions import Region, Regions
 from napari_histonuclei.files.polygons import valid_area
 from napari_histonuclei.plugin.derived import DerivedLayers
@@ -49,6 +50,11 @@ def _vertices(polygon: shapely.Polygon) -> np.ndarray:
         else outer[:-1]
     )
     return path[:, ::-1] - 0.5
+
+
+def _mark(region: Region, area: shapely.Geometry) -> tuple[Any, ...]:
+    """The same for a region after it has been through a layer or a file."""
+    return region.name, region.excluded, round(area.area), *np.nan_to_num(area.bounds).round(1)
 
 
 class RegionsLayer(QObject):
@@ -97,6 +103,19 @@ class RegionsLayer(QObject):
         self._viewer.layers.selection.active = layer
         layer.mode = "add_polygon_lasso"
 
+    def stop_drawing(self, instead: Any) -> None:
+        """Clicks go to the layer `instead`, if there is one."""
+        if (layer := self._derived.get(ROLE)) is not None:
+            layer.mode = "pan_zoom"
+            if self._viewer.layers.selection.active is layer and instead is not None:
+                self._viewer.layers.selection.active = instead
+
+    def pass_on(self, leaving: DerivedLayers, heir: DerivedLayers) -> None:
+        """The layer outlives the nuclei that it was first shown with."""
+        if self._derived is leaving:
+            leaving.hand_over(ROLE, heir)
+            self._derived = heir
+
     def name_next(self, name: str, excluded: bool) -> None:
         layer = self._layer()
         if len(layer.features) > layer.nshapes:
@@ -106,22 +125,28 @@ class RegionsLayer(QObject):
 
     def rename_selected(self, name: str) -> None:
         layer = self._derived.get(ROLE)
-        if layer is not None:
-            features, defaults = shape_features(layer), layer.feature_defaults.copy()
-            features.loc[list(layer.selected_data), "name"] = name
-            layer.features, layer.feature_defaults = features, defaults.assign(name=name)
-            self._invalidate()
+        if layer is None or not layer.selected_data:
+            raise HistonucleiError(
+                "Select a region first, with the arrow tool of the layer `regions`."
+            )
+        features, defaults = shape_features(layer), layer.feature_defaults.copy()
+        features.loc[list(layer.selected_data), "name"] = name
+        layer.features, layer.feature_defaults = features, defaults
+        self._invalidate()
 
     def add(self, regions: list[Region]) -> None:
+        """Less those that are there already."""
+        known = {_mark(region, region.geometry) for region in self.members}
         for region in regions:
             if region.predicted:
-                self._predicted.append(region)
+                self._predicted += [region] * (_mark(region, region.geometry) not in known)
                 continue
-            self._layer().selected_data = set()
-            self.name_next(region.name, region.excluded)
-            self._layer().add_polygons(
-                [_vertices(part) for part in shapely.get_parts(region.geometry)]
-            )
+            if parts := [
+                p for p in shapely.get_parts(region.geometry) if _mark(region, p) not in known
+            ]:
+                self._layer().selected_data = set()
+                self.name_next(region.name, region.excluded)
+                self._layer().add_polygons([_vertices(part) for part in parts])
         self._invalidate()
 
     def replace_predicted(self, regions: list[Region]) -> None:
@@ -142,7 +167,7 @@ class RegionsLayer(QObject):
                 features={"name": np.zeros(0, object), "excluded": np.zeros(0, bool)},
                 text={
                     "string": "{name}",
-                    "color": "black",
+                    "color": "#0050ff",
                     "size": 12,
                     "anchor": "upper_left",
                 },

@@ -17,7 +17,7 @@ def synthetic() -> list[LayerData]:
 
 def synthetic_with_truth() -> list[LayerData]:
     tissue = synthetic_tissue()
-    features = class_features(tissue.nuclei)
+    features = class_features(tissue.nuclei.classes, tissue.nuclei.guessed)
     options = {
         "name": "true nuclei",
         "features": features,

@@ -16,6 +16,7 @@ from napari_histonuclei.core.nuclei import Nuclei
 from napari_histonuclei.core.pixel_size import PixelSize
 from napari_histonuclei.correction.scribbles import Scribbles
 from napari_histonuclei.correction.work import Change, State, Work
+from napari_histonuclei.files.images import open_image
 from napari_histonuclei.measurement.live_table import LiveTable, in_order_of_id
 from napari_histonuclei.measurement.table import to_table
 from napari_histonuclei.network.runner import shipped_network
@@ -23,12 +24,21 @@ from napari_histonuclei.plugin.autosaver import Autosaver
 from napari_histonuclei.plugin.colouring import Colouring, class_colormap, outline_colormap
 from napari_histonuclei.plugin.derived import DerivedLayers
 from napari_histonuclei.plugin.labels_view import LabelsView
-from napari_histonuclei.plugin.layers import SOURCE, image_of, look_at, physical_scale, place
+from napari_histonuclei.plugin.layers import (
+    SOURCE,
+    class_features,
+    image_of,
+    look_at,
+    physical_scale,
+    place,
+    to_pixels,
+    to_world,
+)
 from napari_histonuclei.plugin.measuring import Measuring
 from napari_histonuclei.plugin.outline_width import OutlineWidth
 from napari_histonuclei.plugin.outlining import Outlining
 from napari_histonuclei.plugin.regions_layer import RegionsLayer
-from napari_histonuclei.plugin.stage_preview import StagePreview
+from napari_histonuclei.plugin.stage_preview import PREVIEW, StagePreview
 from napari_histonuclei.plugin.task import Task
 from napari_histonuclei.project.project import Project
 from napari_histonuclei.segmentation.scale import USUAL_UM, estimate_pixel_size
@@ -58,6 +68,7 @@ class Session(QObject):
         self.workspace, self.viewer = workspace, workspace.viewer
         self.base, self.image_layer, self.image = base, image_layer, project.image
         self.project_path: Path | None = None
+        self.is_import = False  # its nuclei came from a file, and no run may replace them
         self.estimate: PixelSize | None = None
         self.stage_edits: StageEdits = project.stage_edits
         self.work = Work(project.state)
@@ -84,12 +95,13 @@ class Session(QObject):
             self, self.work, lambda: (self.image, workspace.settings.stages.chromatin)
         )
         self.colouring = Colouring(self)
-        OutlineWidth(self)
+        for role in (NUCLEI, PREVIEW):
+            OutlineWidth(self, role)
         self.stages = StagePreview(self)
         self.gesture: Any = None  # the armed tool
-        self.outlining = Outlining(self)
+        self.outlining = Outlining(self, project)
         # Regions, like the pixel size, belong to the image, whichever of its nuclei are counted.
-        shared = next((other.regions for other in self._of_same_image()), None)
+        shared = next((other.regions for other in self.of_same_image()), None)
         self.regions: RegionsLayer = shared or RegionsLayer(
             self.viewer, self.derived, self.image.shape
         )
@@ -129,37 +141,50 @@ class Session(QObject):
         size = self.image.pixel_size or self.estimate
         return size.um if size else USUAL_UM
 
-    def _of_same_image(self) -> list["Session"]:
+    def of_same_image(self) -> list["Session"]:
         sessions = self.workspace.sessions if self.image_layer is not None else []
         return [s for s in sessions if s.image_layer is self.image_layer and s is not self]
 
     def set_pixel_size(self, pixel_size: PixelSize | None) -> None:
-        for session in (self, *self._of_same_image()):
+        for session in (self, *self.of_same_image()):
             session.image = replace(session.image, pixel_size=pixel_size)
             session.autosaver.touch()
             session.measuring.start_afresh()
             session.image_changed.emit()
-        if SOURCE in self.base.metadata and physical_scale(self.base_image) and self.image.known_um:
-            place(self.base, physical_scale(self.image))  # or the scale bar would show the old size
-            self.viewer.reset_view()
+        if SOURCE in self.base.metadata and self.base.units[-1] == "micrometer":
+            self._place_anew()  # or the scale bar would show the old size
+
+    def _place_anew(self) -> None:
+        """At the present pixel size, with the same part of the image in view."""
+        camera, before = self.viewer.scene.camera, self.base.scale[-1]
+        middle, zoom = to_pixels(self.base, camera.center), camera.zoom
+        place(self.base, physical_scale(self.image) or {"scale": (1, 1), "units": ("px", "px")})
+        camera.center = tuple(to_world(self.base, middle))
+        camera.zoom = zoom * before / self.base.scale[-1]
 
     @property
-    def base_image(self) -> Image:
-        """The image with the pixel size that it came with."""
-        return self.image if self.image_layer is None else image_of(self.image_layer)
+    def own_pixel_size(self) -> PixelSize | None:
+        """What the image says of itself, whatever was typed now or in its project."""
+        size = image_of(self.image_layer).pixel_size if self.image_layer is not None else None
+        if size and size.source == "user" and self.image.path and self.image.path.exists():
+            return open_image(self.image.path).pixel_size
+        return size
 
     def to_project(self) -> Project:
         """A copy that later edits leave alone."""
-        for view in (self.view, self.scribbles_view):
+        # Strokes and stage edits are made on the image, whichever nuclei are saved with them.
+        others = (s for s in self.of_same_image() if s.base is s.image_layer and not s.is_import)
+        host = next(others, self) if self.is_import or self.base is not self.image_layer else self
+        for view in (self.view, host.scribbles_view):
             view.take_strokes()
         return Project(
             self.image,
             self.work.state.copy(),
-            self.workspace.settings,
+            self.outlining.settings_for_project(),
             self.regions.members,
-            self.stage_edits,
-            self.scribbles.labels.copy(),
-            list(self.scribbles.state.class_names),
+            host.stage_edits,
+            host.scribbles.labels.copy(),
+            list(host.scribbles.state.class_names),
         )
 
     def _own_work(self) -> Project | None:
@@ -209,6 +234,15 @@ class Session(QObject):
             view.release()
         self.work.listeners.clear()
         self.scribbles.listeners.clear()
+        for heir in self.of_same_image()[:1]:
+            self.regions.pass_on(self.derived, heir.derived)
+
+    def clear_layers(self) -> None:
+        """Once closed. The nuclei are the user's to keep, unless the layer holds only a window."""
+        state, layer = self.work.state, None if self.view.is_windowed else self.view.layer
+        self.derived.remove(*(role for role, x in self.derived.layers().items() if x is not layer))
+        if layer is not None and state.all_classes:
+            layer.features = class_features(state.all_classes, state.guessed)
 
 
 def blank_project(image: Image) -> Project:

@@ -224,8 +224,7 @@ class StagePreview(QObject):
     def _take_seeds(self, event: Any) -> None:
         is_done = str(event.action) in ("added", "removed", "changed")
         if is_done and not self._session.derived.is_updating:
-            before, after, window = self._take_edit(SEEDS)
-            edits = self._session.stage_edits
+            edits, before, after, window = self._take_edit(SEEDS)
             self._set_edits(edits.with_seeds(before + window.origin, after + window.origin))
 
     def _on_paint(self) -> None:
@@ -233,13 +232,14 @@ class StagePreview(QObject):
 
     def _take_regions(self) -> None:
         if self._session.derived.get(REGIONS) is not None:
-            self._set_edits(self._session.stage_edits.with_regions(*self._take_edit(REGIONS)))
+            self._set_edits(StageEdits.with_regions(*self._take_edit(REGIONS)))
 
-    def _take_edit(self, role: str) -> tuple[np.ndarray, np.ndarray, Window]:
-        """A layer's data before and after the user's edit, and its window in working pixels."""
+    def _take_edit(self, role: str) -> tuple[StageEdits, np.ndarray, np.ndarray, Window]:
+        """The edits so far, a layer's data before and after the new one, and its working window."""
         view, after = self._edited[role], self._session.derived.get(role).data.copy()
         self._edited[role] = view._replace(data=after)
-        return view.data, after, view.source.working_window
+        edits = self._session.stage_edits.on(view.source.grid)
+        return edits, view.data, after, view.source.working_window
 
     def _set_edits(self, edits: StageEdits) -> None:
         self._session.stage_edits = edits

@@ -1,4 +1,4 @@
-"""Hands napari's Save and Duplicate all of a layer's labels, where it holds only a window."""
+"""Hands napari's Save and Duplicate what a layer lacks: its classes, and all beyond its window."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,8 @@ import numpy as np
 from napari_histonuclei.core.chunked import ChunkedLabels
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import MAX_PIXELS
-from napari_histonuclei.plugin.layers import LayerData, placement
+from napari_histonuclei.correction.work import State
+from napari_histonuclei.plugin.layers import LayerData, class_features, placement
 
 
 @dataclass(eq=False)
@@ -30,6 +31,11 @@ class WholeLabels:
         return np.asarray(self)
 
 
-def whole_layer_data(layer: Any, base: Any, labels: ChunkedLabels) -> LayerData:
+def whole_layer_data(layer: Any, state: State, base: Any) -> LayerData:
+    """`base` is the image of a layer that holds only a window of it."""
     shown, options, kind = type(layer).as_layer_data_tuple(layer)
-    return WholeLabels(labels.copy(), shown), options | placement(base), kind
+    if classes := state.all_classes:
+        options |= {"features": class_features(classes, state.guessed), "properties": None}
+    if base is None:
+        return shown, options, kind
+    return WholeLabels(state.labels.copy(), shown), options | placement(base), kind

@@ -20,8 +20,6 @@ def open_docks(viewer: Any) -> dict[str, Any]:
         name: viewer.window.add_plugin_dock_widget("napari-histonuclei", name, tabify=True)
         for name in DOCKS
     }
-    for name, (frame, _) in opened.items():
-        frame.setWindowTitle(name)  # six tabs must fit side by side
     QApplication.processEvents()
     opened["Segment"][0].raise_()
     return {name: dock for name, (_, dock) in opened.items()}

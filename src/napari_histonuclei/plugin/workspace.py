@@ -19,7 +19,7 @@ from napari_histonuclei.plugin.layers import (
     nuclei_of,
     remove_layers,
 )
-from napari_histonuclei.plugin.session import NUCLEI, Session, blank_project
+from napari_histonuclei.plugin.session import Session, blank_project
 from napari_histonuclei.plugin.task import delay
 from napari_histonuclei.project.project import Project
 from napari_histonuclei.segmentation.settings import Settings
@@ -82,7 +82,7 @@ class Workspace(QObject):
     def session_of(self, layer: Layer) -> Session:
         """The session of an image layer, or of a Labels layer. It is started if need be."""
         self._adopt_projects()
-        for session in self.sessions:
+        for session in sorted(self.sessions, key=lambda session: session.is_import):
             if layer is session.base or layer is session.view.layer:
                 return session
         if is_image(layer):
@@ -112,15 +112,36 @@ class Workspace(QObject):
 
     def add_nuclei(self, beside: Session, state: State, name: str) -> Session:
         """Show imported nuclei: as the image's own if it has none, else as another layer."""
-        is_empty = beside.view.layer is None and not beside.work.labels.chunks
-        project = (
-            replace(beside.to_project(), state=state) if is_empty else Project(beside.image, state)
-        )
-        if is_empty:
-            beside.autosaver.mark_saved(beside.autosaver.revision)  # the new session carries it on
-            self._end(beside)
-        session = self._start(beside.base, beside.image_layer, project)
-        session.autosaver.revision = beside.autosaver.revision if is_empty else 0
+        if beside.view.layer is None and not beside.work.labels.chunks:
+            session = self._restart(beside, state)
+        else:
+            session = self._start(beside.base, beside.image_layer, Project(beside.image, state))
+        return self._show_import(session, name)
+
+    def make_way_for_run(self, session: Session) -> Session:
+        """The session to outline in. Imported nuclei move to one of their own, and stay whole."""
+        if not session.is_import:
+            return session
+        project, layer = session.to_project(), session.view.layer
+        own = self._restart(session, blank_project(session.image).state)
+        remove_layers(self.viewer, [layer])
+        imported = self._start(own.base, own.image_layer, Project(own.image, project.state))
+        imported.autosaver.revision = own.autosaver.revision
+        self._show_import(imported, layer.name)
+        self._reveal(own)
+        return own
+
+    def _restart(self, session: Session, state: State) -> Session:
+        """The same image, regions and strokes, with other nuclei."""
+        project, revision = replace(session.to_project(), state=state), session.autosaver.revision
+        session.autosaver.mark_saved(revision)  # the new session carries it on
+        self._end(session)
+        new = self._start(session.base, session.image_layer, project)
+        new.autosaver.revision = revision
+        return new
+
+    def _show_import(self, session: Session, name: str) -> Session:
+        session.is_import = True
         self._reveal(session)
         session.view.ensure_layer()
         session.view.layer.name = name
@@ -148,7 +169,7 @@ class Workspace(QObject):
         self.session_opened.emit(session)
 
     def _image_under(self, labels: Layer) -> Any:
-        """The image of the same size that lies in the same place, the nearest below going first."""
+        """The image of the same size, in the same place and as visible. The nearest below goes first."""
         layers = list(self.viewer.layers)
         position = layers.index(labels)
         ordered = [*layers[:position][::-1], *layers[position + 1 :]]
@@ -156,7 +177,7 @@ class Workspace(QObject):
             x for x in ordered if is_image(x) and tuple(x.level_shapes[0][:2]) == labels.data.shape
         ]
         in_place = [x for x in alike if np.allclose(x.extent.world, labels.extent.world)]
-        return next(iter(in_place or alike), None)
+        return min(in_place or alike, key=lambda x: x.visible != labels.visible, default=None)
 
     def _on_layers(self) -> None:
         self._layers_settled.start(0)
@@ -204,17 +225,16 @@ class Workspace(QObject):
     def _end(self, session: Session, going: Layer | None = None) -> None:
         self.sessions.remove(session)
         session.close()
-        # Layers cannot be removed while another is being removed. The nuclei are the user's to keep.
-        QTimer.singleShot(
-            0, lambda: session.derived.remove(*session.derived.layers().keys() - {NUCLEI})
-        )
+        # Layers cannot be removed while another is being removed.
+        QTimer.singleShot(0, session.clear_layers)
         if going is not None and going is not session.base and session.base is session.image_layer:
             # Only the nuclei go: the image keeps its pixel size, regions and strokes.
             kept = replace(session.to_project(), state=blank_project(session.image).state)
             QTimer.singleShot(0, lambda: self._carry_on(session.base, kept))
 
     def _carry_on(self, layer: Layer, project: Project) -> None:
-        if layer in self.viewer.layers and not any(s.base is layer for s in self.sessions):
+        has_own = any(s.base is layer and not s.is_import for s in self.sessions)
+        if layer in self.viewer.layers and not has_own:
             self._reveal(self._start(layer, layer, project))
 
     def _close_all(self) -> None:

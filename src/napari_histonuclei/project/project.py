@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +28,14 @@ from napari_histonuclei.files.fingerprint import fingerprint
 from napari_histonuclei.files.images import open_image
 from napari_histonuclei.files.label_zarr import array_files, array_from_files
 from napari_histonuclei.files.polygons import valid_area
+from napari_histonuclei.segmentation.grid import Grid
 from napari_histonuclei.segmentation.settings import Settings
 from napari_histonuclei.segmentation.stages.edits import Patch, StageEdits
 
-VERSION = 1
+VERSION = 2
+IDS_PER_PART = (
+    20_000  # JSON lets no other thread run, and a slide in one part would freeze the window
+)
 BY_ID = {"corrected": bool, "classes": str, "predicted": str, "confidence": float}
 
 
@@ -77,14 +81,19 @@ def _parts(path: Path, project: Project) -> Iterator[tuple[str, bytes]]:
         "scribble_classes": project.scribble_classes,
     }
     yield "project.json", format_document(index, VERSION).encode()
-    by_id = (f'"{part}": {_dumped_in_turns(getattr(project.state, part))}' for part in BY_ID)
-    yield "nuclei.json", f"{{{', '.join(by_id)}}}".encode()
+    by_id = {part: iter(getattr(project.state, part).items()) for part in BY_ID}
+    for number in count(1):
+        share = {part: dict(islice(entries, IDS_PER_PART)) for part, entries in by_id.items()}
+        if number > 1 and not any(share.values()):
+            break
+        yield f"nuclei{f'-{number}' * (number > 1)}.json", json.dumps(share).encode()
     documents = {
         "regions": [{**vars(r), "geometry": mapping(r.geometry)} for r in project.regions],
         "stage_edits": {
             "added": sorted(edits.added),
             "deleted": sorted(edits.deleted),
             "patches": [[patch.pixels.tolist(), patch.is_region] for patch in edits.patches],
+            "step": edits.grid and edits.grid.step,
         },
     }
     yield from ((f"{name}.json", json.dumps(value).encode()) for name, value in documents.items())
@@ -97,13 +106,6 @@ def _parts(path: Path, project: Project) -> Iterator[tuple[str, bytes]]:
         buffer = io.BytesIO()
         tifffile.imwrite(buffer, image.read(), photometric="rgb", compression="zstd")
         yield "image.tif", buffer.getvalue()
-
-
-def _dumped_in_turns(values: dict[int, Any]) -> str:
-    """One json.dumps lets no other thread run, and a slide's would freeze the window for seconds."""
-    entries = iter(values.items())
-    batches = iter(lambda: dict(islice(entries, 5000)), {})
-    return f"{{{', '.join(json.dumps(batch)[1:-1] for batch in batches)}}}"
 
 
 def _reference(image: Image, project_path: Path) -> dict[str, Any]:
@@ -140,28 +142,18 @@ def open_project(path: str | os.PathLike[str], image: Image | None = None) -> Pr
         size = int(reference["shape"][0]), int(reference["shape"][1])
         check_shape(size, MAX_SLIDE_PIXELS)
         pixel_size = index["pixel_size"] and PixelSize(**index["pixel_size"])
-        nuclei, regions, edits = (
-            json.loads(archive.read(f"{name}.json"))
-            for name in ("nuclei", "regions", "stage_edits")
-        )
+        regions, edits = (json.loads(archive.read(f"{n}.json")) for n in ("regions", "stage_edits"))
         labels, removed, scribbles = (
             _plane(archive, n, size) for n in ("labels", "removed", "scribbles")
         )
-        by_id: dict[str, Any] = {
-            part: {int(label): kind(value) for label, value in nuclei[part].items()}
-            for part, kind in BY_ID.items()
-        }
+        by_id = _read_by_id(archive)
         contents = (
             State(
                 labels, removed, **by_id, class_names=[*map(str, index.get("nucleus_classes", ()))]
             ),
             Settings.parse(index["settings"]),
             [Region(**r | {"geometry": valid_area(shape(r["geometry"]))}) for r in regions],
-            StageEdits(
-                frozenset((float(y), float(x)) for y, x in edits["added"]),
-                frozenset((float(y), float(x)) for y, x in edits["deleted"]),
-                tuple(Patch(np.array(p, int).reshape(-1, 2), kind) for p, kind in edits["patches"]),
-            ),
+            _stage_edits(edits, pixel_size),
             scribbles,
             [str(name) for name in index["scribble_classes"]],
         )
@@ -179,6 +171,26 @@ def open_project(path: str | os.PathLike[str], image: Image | None = None) -> Pr
             f"is {image.shape[1]} × {image.shape[0]}."
         )
     return Project(replace(image, pixel_size=pixel_size), *contents)
+
+
+def _read_by_id(archive: zipfile.ZipFile) -> dict[str, Any]:
+    by_id: dict[str, Any] = {part: {} for part in BY_ID}
+    for name in ("nuclei.json", *(n for n in archive.namelist() if n.startswith("nuclei-"))):
+        share = json.loads(archive.read(name))
+        for part, kind in BY_ID.items():
+            by_id[part].update((int(label), kind(value)) for label, value in share[part].items())
+    return by_id
+
+
+def _stage_edits(stored: dict[str, Any], pixel_size: PixelSize | None) -> StageEdits:
+    """Version 1 states no step: its edits are on the grid of its pixel size."""
+    usual = Grid.for_pixel_size(pixel_size.um) if pixel_size else None
+    return StageEdits(
+        frozenset((float(y), float(x)) for y, x in stored["added"]),
+        frozenset((float(y), float(x)) for y, x in stored["deleted"]),
+        tuple(Patch(np.array(p, int).reshape(-1, 2), kind) for p, kind in stored["patches"]),
+        Grid(int(stored["step"])) if stored.get("step") else usual,
+    )
 
 
 def _plane(archive: zipfile.ZipFile, name: str, size: tuple[int, int]) -> ChunkedLabels:

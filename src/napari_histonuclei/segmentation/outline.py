@@ -49,7 +49,8 @@ class Outliner:
         if settings.method == "stages":
             calibration = Calibration(image, pixel_size.um)
             calibration.thresholds(settings.stages)
-            stages = StagesMethod(calibration, settings.stages, edits or StageEdits())
+            edits = (edits or StageEdits()).on(calibration.grid)
+            stages = StagesMethod(calibration, settings.stages, edits)
             return cls(image, pixel_size, stages)
         grid = Grid.for_pixel_size(pixel_size.um)
         method = NetworkMethod(network or shipped_network(), grid, settings.thorough)

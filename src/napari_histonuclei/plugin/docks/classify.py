@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QTabWidget
 from napari_histonuclei.plugin.docks.classify_tabs.images import ImagesTab
 from napari_histonuclei.plugin.docks.classify_tabs.nuclei import NucleiTab
 from napari_histonuclei.plugin.docks.classify_tabs.pixels import PixelsTab
-from napari_histonuclei.plugin.widgets.dock import is_closing, watch_sight
+from napari_histonuclei.plugin.widgets.dock import is_closing, settle_in
 
 
 class ClassifyDock(QTabWidget):
@@ -33,5 +33,5 @@ class ClassifyDock(QTabWidget):
         if is_closing(self, event):
             for number in range(self.count()):
                 self.widget(number).closed()
-        watch_sight(self, event, self._on_sight)
+        settle_in(self, event, self._on_sight)
         return super().event(event)

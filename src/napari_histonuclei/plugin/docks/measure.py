@@ -82,11 +82,15 @@ class MeasureDock(Dock):
 
     def on_session(self, session: Session | None) -> None:
         self.table.show_session(session)
+        self.distribution.reset()
+        self.scores.clear()
         self._show_figures()
         if session:
             self.watch(session.measuring.task)
             for signal in (session.measuring.measured, session.reclassed, session.regions.changed):
                 self.follow(signal, self._on_change)
+            self.follow(session.image_changed, self.distribution.reset)
+            self.follow(session.changed, self.scores.clear)
             session.require_image()
             self.on_sight(self._is_in_sight)
 

@@ -47,12 +47,15 @@ class SegmentDock(Dock):
             self.workspace.settings, [name for name in Settings.model_fields if name != "stages"]
         )
         self.scope, self.count = choice(*SCOPES), note()
+        self.outdated = note("These nuclei were outlined with other settings. Run applies yours.")
+        self._selection = self.workspace.settings.selection
         self._count_due = delay(self, self._show_count, 200)
         self.region_name = QLineEdit("Region 1")
-        self.region_name.setToolTip("Names the next region, and renames the selected ones.")
+        self.region_name.setToolTip("Names the regions that you draw next.")
         self._counting, self.tissue = Task(self), note()
         forget = self.button("Forget", lambda: self.require_session().regions.replace_predicted([]))
         self.tissue_row = panel(self.tissue, forget)
+        rename = self.button("Rename", self._rename, "Give this name to the selected regions.")
         run = self.button("Run", self.run, "Outline the nuclei. Your corrections stay.")
         run.setStyleSheet("font-weight: bold; padding: 6px 24px")
 
@@ -65,8 +68,9 @@ class SegmentDock(Dock):
             self.form,
             row(run, "on", self.scope),
             self.count,
+            self.outdated,
             heading("Regions"),
-            form_layout(Name=self.region_name),
+            form_layout(Name=row(self.region_name, rename)),
             row(
                 self.button("Draw", lambda: self._draw(False), "Drag round an area to outline."),
                 self.button(
@@ -79,7 +83,6 @@ class SegmentDock(Dock):
             settings_buttons(self),
         ).addStretch()
         self.pixel_size.editingFinished.connect(lambda: self.attempt(self._take_pixel_size))
-        self.region_name.editingFinished.connect(self._rename)
         self.form.changed.connect(self.workspace.change_settings)
         self.form.refused.connect(self.complain)
         self.workspace.settings_changed.connect(self._on_settings)
@@ -98,10 +101,16 @@ class SegmentDock(Dock):
                 self.follow(signal, self._count_due.start)
             self._suggest_scope()
 
+    def on_sight(self, is_in_sight: bool) -> None:
+        if self.session in self.workspace.sessions and self.session and not is_in_sight:
+            self.session.regions.stop_drawing(self.session.view.layer)
+
     def run(self) -> None:
-        session = self.require_session()
+        scope = self.scope.currentText()
+        session = self.workspace.make_way_for_run(self.require_session())
+        self.scope.setCurrentText(scope)
         session.stages.hide()
-        session.outlining.run(SCOPES[self.scope.currentText()])
+        session.outlining.run(SCOPES[scope])
 
     def import_regions(self, path: Path) -> None:
         session = self.require_session()
@@ -128,8 +137,10 @@ class SegmentDock(Dock):
         settings = self.workspace.settings
         self.form.show_settings(settings)
         self.form.set_row_visible("thorough", settings.method == "network")
-        if self.session:
+        if self.session and settings.selection != self._selection:
             self.session.outlining.select_again()
+        self._selection = settings.selection
+        self._count_due.start()
 
     def _show_state(self) -> None:
         session = self.session
@@ -151,6 +162,9 @@ class SegmentDock(Dock):
         names = [region.name for region in regions.members if region.predicted] if regions else []
         self.tissue.setText(f"From the pixel model: {', '.join(names)}.")
         self.tissue_row.setVisible(bool(names))
+        self.outdated.setVisible(
+            bool(session and not session.is_import and session.outlining.is_outdated)
+        )
         self._counting.cancel()
         if session is None or session.view.layer is None:
             self.count.clear()
@@ -172,22 +186,23 @@ class SegmentDock(Dock):
         self.pixel_size.setModified(False)
         try:
             typed = parse_pixel_size(self.pixel_size.text())
-            self.session.set_pixel_size(typed or self.session.base_image.pixel_size)
+            self.session.set_pixel_size(typed or self.session.own_pixel_size)
             self.say("")
         finally:
             self._show_state()
 
     def _draw(self, excluded: bool) -> None:
-        name = "excluded" if excluded else self.region_name.text().strip() or "Region"
+        name = "excluded" if excluded else self._typed_name()
         self.require_session().regions.draw(name, excluded)
         self.say("Drag round the area. The shape tools on the left work too.")
         if not excluded:
             self.scope.setCurrentText("the regions")
 
     def _rename(self) -> None:
-        if self.session and self.region_name.isModified() and self.region_name.text().strip():
-            self.region_name.setModified(False)
-            self.session.regions.rename_selected(self.region_name.text().strip())
+        self.require_session().regions.rename_selected(self._typed_name())
+
+    def _typed_name(self) -> str:
+        return self.region_name.text().strip() or "Region"
 
     def _ask_regions(self) -> None:
         if path := dialogs.ask_file(self, "Annotations", *ANNOTATION_SUFFIXES):

@@ -15,6 +15,7 @@ from napari_histonuclei.plugin.widgets.plot import Plot
 from napari_histonuclei.plugin.widgets.table_model import NucleusTableModel
 
 STEPS = 1000
+OPEN = ("", -np.inf, np.inf)
 
 
 class Distribution(QWidget):
@@ -54,7 +55,7 @@ class Distribution(QWidget):
             )
         )
         self.measurement.currentIndexChanged.connect(self._on_measurement)
-        self.colour.toggled.connect(self.apply)
+        self.colour.toggled.connect(lambda: dock.attempt(self.apply))
         self.slider.valueChanged.connect(self._on_slider)
         for field in (self.low, self.high):
             field.editingFinished.connect(lambda: dock.attempt(self.apply))
@@ -85,7 +86,7 @@ class Distribution(QWidget):
         )
         self._span = float(low), float(high if high > low else low + 1)
         counts, edges = np.histogram(values.clip(*self._span), SHADES, self._span)
-        kept_low, kept_high = self._kept()
+        kept_low, kept_high = np.multiply((self._rows.kept or OPEN)[1:], self._factor)
         is_kept = (edges[1:] >= min(kept_low, edges[-1])) & (edges[:-1] <= max(kept_high, edges[0]))
         colours = [
             QColor.fromRgbF(*shade[:3], 1 if kept else 0.2)
@@ -95,6 +96,11 @@ class Distribution(QWidget):
             counts, colours, captions=[f"{edges[n]:.4g}" for n in (0, SHADES // 2, -1)]
         )
         self.tally.setText(f"{self._rows.rowCount():,} of {len(table):,} nuclei")
+
+    def reset(self) -> None:
+        """Open the range, and colour by class again."""
+        self._on_measurement()
+        self.colour.setChecked(False)
 
     def apply(self) -> None:
         session, name = self._dock.session, self.measurement.currentData()
@@ -117,8 +123,7 @@ class Distribution(QWidget):
         self.apply()
         ids = self._rows.ids.tolist()
         session.work.classify(ids, name or None)
-        self.colour.setChecked(False)
-        self._on_measurement()
+        self.reset()
         self._dock.say(
             f"{len(ids):,} nuclei now have "
             + (f"the class {name}." if name else "no class of yours.")
@@ -135,8 +140,8 @@ class Distribution(QWidget):
         try:
             low, high = (field.text().strip().replace(",", ".") for field in (self.low, self.high))
             return float(low or -np.inf), float(high or np.inf)
-        except ValueError:
-            return -np.inf, np.inf
+        except ValueError as error:
+            raise HistonucleiError("The range's two ends must be numbers, or empty.") from error
 
     def _on_measurement(self) -> None:
         self.slider.blockSignals(True)

@@ -33,10 +33,12 @@ def is_closing(widget: QWidget, event: QEvent) -> bool:
     return event.type() == QEvent.Type.ParentChange and widget.parent() is None
 
 
-def watch_sight(widget: QWidget, event: QEvent, slot: Callable[[bool], None]) -> None:
-    """A dock behind another's tab gets no hide event. Only the frame that napari gives it knows."""
-    if event.type() == QEvent.Type.ParentChange and isinstance(widget.parent(), QDockWidget):
-        widget.parent().visibilityChanged.connect(slot)
+def settle_in(widget: QWidget, event: QEvent, on_sight: Callable[[bool], None]) -> None:
+    """Once napari has given a dock its frame, which alone knows when it is behind another's tab."""
+    frame = widget.parent()
+    if event.type() == QEvent.Type.ParentChange and isinstance(frame, QDockWidget):
+        frame.visibilityChanged.connect(on_sight)
+        frame.setWindowTitle(frame.windowTitle().partition(" (")[0])  # six tabs must fit in a row
 
 
 class Dock(QWidget):
@@ -178,6 +180,8 @@ class Dock(QWidget):
         image = self.session.image_layer if self.session else None
         if self.session and image is not None and (not image.visible or image is not before):
             self.present(self.session)
+        elif self.session and self.works_on == "Nuclei":  # other nuclei of the same image
+            self.workspace.session_opened.emit(self.session)
 
     def _on_session_opened(self, session: Session) -> None:
         self.choose(session.image_layer if self.works_on == "Image" else session.view.layer)
@@ -212,5 +216,5 @@ class Dock(QWidget):
     def event(self, event: QEvent) -> bool:
         if is_closing(self, event):
             self.closed()
-        watch_sight(self, event, self.on_sight)
+        settle_in(self, event, self.on_sight)
         return super().event(event)

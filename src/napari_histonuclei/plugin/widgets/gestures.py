@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QPoint, Qt
+from qtpy.QtCore import QPoint, Qt, QTimer
 from qtpy.QtGui import QColor, QCursor, QPainter, QPaintEvent, QPen, QPolygon
 from qtpy.QtWidgets import QApplication, QWidget
 
@@ -34,7 +34,7 @@ class Trail(QWidget):
 class Gesture:
     """While armed, hands each click or stroke on the nuclei layer to `act`, as (row, column) points.
 
-    A session has one armed gesture at most. Picking one of napari's own tools disarms it.
+    A session has one armed gesture at most. Picking one of napari's own tools or layers disarms it.
     """
 
     def __init__(
@@ -54,19 +54,25 @@ class Gesture:
         layer.mouse_pan, layer.cursor = not strokes, "cross"
         layer.mouse_drag_callbacks.append(self._on_press)
         layer.events.mode.connect(self._on_mode)
+        self._selection = session.viewer.layers.selection
+        self._selection.events.active.connect(self._on_active)
 
     def disarm(self) -> None:
         if self._session.gesture is self:
             self._session.gesture = None
             self._layer.mouse_drag_callbacks.remove(self._on_press)
             self._layer.events.mode.disconnect(self._on_mode)
+            self._selection.events.active.disconnect(self._on_active)
             if self._layer.mode == "pan_zoom":
                 self._layer.mouse_pan, self._layer.cursor = True, "standard"
             self._on_disarm()
 
     def _on_mode(self) -> None:
-        if self._layer.mode != "pan_zoom":
+        if self._layer.mode != "pan_zoom" or self._selection.active is not self._layer:
             self.disarm()
+
+    def _on_active(self) -> None:
+        QTimer.singleShot(0, self._on_mode)  # a layer of ours takes the selection only for a moment
 
     def _on_press(self, layer: Any, event: Any) -> Generator[None, None, None]:
         if event.button != 1:

@@ -83,14 +83,27 @@ class ProjectBar(QWidget):
         dock.task.start("Opening", job, show)
 
     def save(self, path: Path) -> None:
-        session = self._dock.require_session()
+        """A project holds one layer of nuclei, so any other of the image is named as left out."""
+        own = self._dock.require_session()
+        sessions = own, *own.of_same_image()
+        session, *left_out = [s for s in sessions if s.view.layer is not None] or [own]
         session.view.take_strokes(everywhere=True)
-        project, revision = session.to_project(), session.autosaver.revision
+        project = session.to_project()
+        revisions = {s: s.autosaver.revision for s in sessions if s not in left_out}
+        names = " or ".join(f"'{other.view.layer.name}'" for other in left_out)
 
         def done() -> None:
             session.project_path = path
-            session.autosaver.mark_saved(revision)
-            self._dock.say(f"Saved {path.name}.")
+            for saved, revision in revisions.items():
+                saved.autosaver.mark_saved(revision)
+            if not left_out:
+                self._dock.say(f"Saved {path.name}.")
+                return
+            is_risky = any(other.work.state.has_corrections for other in left_out)
+            (self._dock.complain if is_risky else self._dock.say)(
+                f"Saved {path.name}, without the nuclei of {names}. To save those, choose them "
+                "in Correct and save another project."
+            )
 
         self._dock.saving.start("Saving", lambda _: save_project(path, project), on_done=done)
 

@@ -5,12 +5,13 @@ Kept apart from any one preview, they hold wherever and with whatever settings t
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from napari_histonuclei.core.labels import label_ids
 from napari_histonuclei.core.window import Window
+from napari_histonuclei.segmentation.grid import Grid
 
 SAME_SEED = 4  # a seed this near to a deleted one is that seed, moved by other settings
 Point = tuple[float, float]
@@ -23,12 +24,36 @@ class Patch:
     pixels: np.ndarray
     is_region: bool
 
+    def rescaled(self, factor: float) -> Patch:
+        count = int(np.ceil(factor))  # so many points in each pixel leave no holes
+        within = (np.argwhere(np.ones((count, count))) + 0.5) / count - 0.5
+        points = _rescaled(self.pixels[:, None] + within, factor).reshape(-1, 2)
+        return Patch(np.unique(np.rint(points).astype(int), axis=0), self.is_region)
+
+
+def _rescaled(points: np.ndarray, factor: float) -> np.ndarray:
+    return (points + 0.5) * factor - 0.5
+
 
 @dataclass(frozen=True)
 class StageEdits:
+    """`grid` is the one that they were made on. With none, they are taken to be on any."""
+
     added: frozenset[Point] = frozenset()
     deleted: frozenset[Point] = frozenset()
     patches: tuple[Patch, ...] = ()
+    grid: Grid | None = field(default=None, compare=False)
+
+    def on(self, grid: Grid) -> StageEdits:
+        """At the same places of the image, on the grid of another pixel size."""
+        factor = (self.grid or grid).step / grid.step
+        if factor == 1:
+            return replace(self, grid=grid)
+        added, deleted = (
+            frozenset(map(tuple, _rescaled(np.array([*points]), factor).round(2).tolist()))
+            for points in (self.added, self.deleted)
+        )
+        return StageEdits(added, deleted, tuple(p.rescaled(factor) for p in self.patches), grid)
 
     def with_seeds(self, before: np.ndarray, after: np.ndarray) -> StageEdits:
         """Take in that the user turned one set of seeds into another. A move is both changes."""

@@ -30,7 +30,9 @@ class StageViews:
         edits: StageEdits,
         nuclei: Labels | None,
     ) -> None:
-        self._image, self._run, self._settings, self._edits = image, run, settings, edits
+        self._image, self._run, self._settings = image, run, settings
+        self.grid = run.calibration.grid
+        self._edits = edits.on(self.grid)
         self._nuclei = nuclei
         self.window, self.working_window = run.window.clipped(image.shape), run.working_window
         self._inside = self.window.within(run.window).slices
@@ -55,18 +57,19 @@ class StageViews:
             "cut regions": lambda: run.regions(stages, edits),
             "CORF": lambda: run.boundaries(stages, edits).corf,
         }
-        zoom = run.calibration.grid.zoom
+        zoom = self.grid.zoom
         if name in full_size:
             return full_size[name](), 1.0
-        if name == "seeds":
-            return edits.apply_to_seeds(run.seeds(stages).points, run.working_window)[0], 1 / zoom
         height, width = (round(length * zoom) or 1 for length in self.window.shape)
+        if name == "seeds":
+            seeds = edits.apply_to_seeds(run.seeds(stages).points, run.working_window)[0]
+            return seeds[(seeds < (height, width)).all(1)], 1 / zoom
         return working[name]()[:height, :width], 1 / zoom
 
     @cached_property
     def _found(self) -> np.ndarray:
         traced = self._run.boundaries(self._settings.stages, self._edits)
-        um = self._run.calibration.pixel_um * self._run.calibration.grid.zoom
+        um = self._run.calibration.pixel_um * self.grid.zoom
         labels = traced.labels[self._inside]
         candidates = Candidates.of(self.window, self.window, labels, traced.confidence, um)
         return candidates.select(self._settings)[0]

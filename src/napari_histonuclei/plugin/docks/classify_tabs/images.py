@@ -9,13 +9,14 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
 from napari_histonuclei.classification.images.dataset import Case, read_cases, tidy_cases
-from napari_histonuclei.classification.model import Trained
+from napari_histonuclei.classification.model import Model, Trained
 from napari_histonuclei.classification.settings import ImageTraining
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.plugin.docks.classify_tabs.base import ModelTab
 from napari_histonuclei.plugin.layers import is_image
+from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.task import Task
 from napari_histonuclei.plugin.widgets import dialogs
 from napari_histonuclei.plugin.widgets.forms import SettingsForm
@@ -23,6 +24,7 @@ from napari_histonuclei.plugin.widgets.layout import fill, heading, note, row
 from napari_histonuclei.samples.synthetic import synthetic_cohort
 
 LAYERS, SAMPLES = "layers", "samples"
+HEAT = "chance of "
 
 
 class ImagesTab(ModelTab):
@@ -34,6 +36,7 @@ class ImagesTab(ModelTab):
         self.source: Path | str | None = None
         self.source_note, self.verdict = note("Choose the images to learn from."), note()
         self.layer_table = QTableWidget(0, 3)
+        self._listed: list[Any] = []  # the layer of each of its rows
         self.layer_table.setHorizontalHeaderLabels(["layer", "class", "patient"])
         self.layer_table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.layer_table.verticalHeader().hide()
@@ -75,6 +78,16 @@ class ImagesTab(ModelTab):
         )
         self.refresh_layers()
 
+    def on_session(self, session: Session | None) -> None:
+        self.verdict.clear()
+
+    def take(self, model: Model, report: dict[str, Any] | None = None, page: str = "") -> None:
+        """What the last model said goes with it."""
+        super().take(model, report, page)
+        self.verdict.clear()
+        for session in self.workspace.sessions:
+            session.derived.remove(*(r for r in session.derived.layers() if r.startswith(HEAT)))
+
     def use(self, source: Path | str) -> None:
         self.source = source
         texts = {
@@ -87,11 +100,11 @@ class ImagesTab(ModelTab):
 
     def refresh_layers(self) -> None:
         super().refresh_layers()
-        typed = {cells[0]: cells for cells in self._typed_rows()}
-        names = [layer.name for layer in self.viewer.layers if is_image(layer)]
-        self.layer_table.setRowCount(len(names))
-        for number, name in enumerate(names):
-            for column, text in enumerate(typed.get(name, (name, "", ""))):
+        typed = dict(zip(self._listed, self._typed_rows(), strict=True))
+        self._listed = [layer for layer in self.viewer.layers if is_image(layer)]
+        self.layer_table.setRowCount(len(self._listed))
+        for number, layer in enumerate(self._listed):
+            for column, text in enumerate((layer.name, *typed.get(layer, ("", "")))):
                 self.layer_table.setItem(number, column, QTableWidgetItem(text))
             self.layer_table.item(number, 0).setFlags(Qt.ItemFlag.ItemIsEnabled)
 
@@ -103,11 +116,11 @@ class ImagesTab(ModelTab):
             )
         typed = [
             Case(
-                self.workspace.session_of(self.viewer.layers[name]).image,
+                self.workspace.session_of(layer).image,
                 class_name,
                 patient or None,
             )
-            for name, class_name, patient in self._typed_rows()
+            for layer, (class_name, patient) in zip(self._listed, self._typed_rows(), strict=True)
             if class_name and source == LAYERS
         ]
 
@@ -140,22 +153,7 @@ class ImagesTab(ModelTab):
             )
             self.verdict.setText(f"{image.name}: {odds}.{caveat}")
             if result.heat[..., 0].size > 1:
-                for number, name in enumerate(result.probabilities):
-                    style: dict[str, Any] = {
-                        "colormap": "inferno",
-                        "contrast_limits": (0, 1),
-                        "opacity": 0.45,
-                    }
-                    role = f"probability of {name}"
-                    session.derived.show(
-                        role,
-                        "image",
-                        result.heat[..., number].astype(np.float32),
-                        (0, 0),
-                        result.field,
-                        **style,
-                    )
-                    session.derived.set_visible(role, number == len(result.probabilities) - 1)
+                _show_heat(session, result)
 
         self.task.start("Classifying", job, show)
 
@@ -191,7 +189,7 @@ class ImagesTab(ModelTab):
     def _typed_rows(self) -> list[tuple[str, ...]]:
         table = self.layer_table
         return [
-            (table.item(n, 0).text(), *(table.item(n, c).text().strip() for c in (1, 2)))
+            tuple(table.item(n, column).text().strip() for column in (1, 2))
             for n in range(table.rowCount())
         ]
 
@@ -202,3 +200,15 @@ class ImagesTab(ModelTab):
     def _ask_table(self) -> None:
         if path := dialogs.ask_file(self, "Tables", ".csv", ".tsv", ".txt"):
             self.use(path)
+
+
+def _show_heat(session: Session, result: Any) -> None:
+    """In cells smaller than the fields, so that it ends where the image does."""
+    cells = max(1, 1024 // max(result.heat.shape[:2]))
+    step = result.field / cells
+    rows, columns = (np.arange(round(length / step)) // cells for length in session.image.shape)
+    for number, name in enumerate(result.probabilities):
+        heat = result.heat[..., number].astype(np.float32)[np.ix_(rows, columns)]
+        style: dict[str, Any] = {"colormap": "inferno", "contrast_limits": (0, 1), "opacity": 0.45}
+        session.derived.show(HEAT + name, "image", heat, (0, 0), step, **style)
+        session.derived.set_visible(HEAT + name, number == len(result.probabilities) - 1)

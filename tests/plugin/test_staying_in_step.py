@@ -1,0 +1,182 @@
+"""What the docks show stays true while images, nuclei and settings change around it."""
+
+from copy import deepcopy
+
+import numpy as np
+import pytest
+from shapely import box
+
+import napari_histonuclei as hn
+from napari_histonuclei.core.regions import Region
+from napari_histonuclei.core.window import Window
+from napari_histonuclei.correction.work import Edit
+from napari_histonuclei.files.labels import write_labels
+from napari_histonuclei.plugin.layers import look_at, visible_window
+from napari_histonuclei.project.project import save_project
+
+
+@pytest.fixture
+def segment(window, tissue):
+    window.workspace.open_image(tissue.image)
+    return window.dock("Segment")
+
+
+@pytest.fixture
+def truth_file(tissue, tmp_path):
+    write_labels(path := tmp_path / "truth.tif", tissue.nuclei.labels)
+    return path
+
+
+def set_smallest(window, segment, value):
+    segment.form.editors["min_diameter_um"].box.setValue(value)
+    window.settle()
+    return segment.session.work.labels.count()
+
+
+def test_typing_a_name_renames_no_region_until_asked(window, segment):
+    for name, top in (("tumour", 30), ("stroma", 250)):
+        window.type(segment.region_name, name)
+        window.press(segment, "Draw")
+        window.lasso(segment.session.base, top, 30, top + 180, 300)
+    regions = segment.session.regions
+    assert [region.name for region in regions.members] == ["tumour", "stroma"]
+    window.viewer.layers["regions"].selected_data = {0}
+    window.type(segment.region_name, "edge")
+    window.press(segment, "Rename")
+    regions.add(regions.members)
+    assert [region.name for region in regions.members] == ["edge", "stroma"]
+    window.dock("Measure")
+    assert window.viewer.layers["regions"].mode == "pan_zoom"
+
+
+def test_nuclei_are_imported_onto_the_image_in_sight(outlined, other_tissue, truth_file):
+    measure, segment = outlined.dock("Measure"), outlined.dock("Segment")
+    other = outlined.workspace.open_image(other_tissue.image)
+    segment.present(other)
+    outlined.press(segment, "Draw")
+    outlined.press(measure, "Import nuclei…", truth_file)
+    assert measure.session.image_layer is other.image_layer
+    segment.present(outlined.session)
+    (layer,) = outlined.viewer.open(
+        truth_file.rename(truth_file.with_name("a.labels.tif")), plugin="napari-histonuclei"
+    )
+    assert outlined.workspace.session_of(layer).image_layer is outlined.session.image_layer
+
+
+def test_a_run_leaves_imported_nuclei_whole(window, segment, tissue, truth_file):
+    measure = window.dock("Measure")
+    segment.session.regions.add([Region("edge", box(0, 0, 200, 200))])
+    window.press(measure, "Import nuclei…", truth_file)
+    segment.scope.setCurrentText("the whole image")
+    window.press(segment, "Run")
+    assert np.array_equal(window.viewer.layers["truth"].data, tissue.nuclei.labels)
+    window.press(measure, "Score")
+    assert "AJI: 0.9" in measure.scores.text()
+    assert [region.name for region in segment.session.regions.members] == ["edge"]
+
+    window.viewer.layers.remove(segment.session.view.layer)
+    window.settle()
+    assert (measure.scores.text(), window.viewer.layers["regions"].nshapes) == ("", 1)
+    assert [region.name for region in measure.session.regions.members] == ["edge"]
+    window.press(segment, "Run")
+    assert np.array_equal(window.viewer.layers["truth"].data, tissue.nuclei.labels)
+
+
+def test_saving_follows_the_choice_and_names_what_it_leaves_out(outlined, truth_file, tmp_path):
+    segment, correct, measure = map(outlined.dock, ("Segment", "Correct", "Measure"))
+    outlined.session.scribbles.correct(Edit(Window(0, 0, 2, 2), np.ones((2, 2), np.uint32)))
+    outlined.press(measure, "Import nuclei…", truth_file)
+    correct.session.work.classify([3], "tumour")
+    outlined.press(segment, "Save project…", path := tmp_path / "a.histonuclei")
+    assert "without the nuclei of 'truth'" in segment.message.text()
+    outlined.press(correct, "Save project…", path)
+    saved = hn.open_project(path)
+    assert (saved.state.classes, saved.scribbles.count()) == ({3: "tumour"}, 1)
+    measure.picker.setCurrentIndex(0)
+    measure.picker.activated.emit(0)
+    assert correct.session is measure.session is outlined.session
+
+
+def test_a_size_range_reaches_the_whole_of_an_image_that_was_rerun_in_part(window, segment, tissue):
+    window.press(segment, "Run")
+    segment.session.regions.add([Region("edge", box(0, 0, 200, 200))])
+    segment.scope.setCurrentText("the regions")
+    window.press(segment, "Run")
+    fresh = hn.segment(tissue.image, settings=hn.Settings(min_diameter_um=7))
+    assert set_smallest(window, segment, 7) == len(fresh) < len(tissue.nuclei) - 20
+    assert not segment.outdated.isVisible()
+
+
+def test_nuclei_that_the_settings_no_longer_describe_say_so(
+    window, segment, other_tissue, tmp_path
+):
+    window.press(segment, "Run")
+    first, count = segment.session, segment.session.work.labels.count()
+    segment.present(window.workspace.open_image(other_tissue.image))
+    set_smallest(window, segment, 7)
+    segment.present(first)
+    window.settle()
+    assert segment.outdated.isVisible()
+    assert first.to_project().settings.min_diameter_um == 2
+    set_smallest(window, segment, 2)
+    assert not segment.outdated.isVisible()
+
+    save_project(path := tmp_path / "a.histonuclei", first.to_project())
+    window.type(segment.pixel_size, "0.5")
+    assert (set_smallest(window, segment, 7), segment.outdated.isVisible()) == (count, True)
+    window.press(segment, "Open…", path)
+    assert not segment.outdated.isVisible()
+    assert (set_smallest(window, segment, 7), segment.outdated.isVisible()) == (count, True)
+
+
+def test_a_new_pixel_size_keeps_the_view_and_opens_the_range(outlined, tissue):
+    segment, measure = outlined.dock("Segment"), outlined.dock("Measure")
+    outlined.type(measure.distribution.low, "50")
+    assert measure.table.rows.rowCount() < len(tissue.nuclei)
+    look_at(outlined.viewer, outlined.session.base, (100, 200), 90)
+    seen = visible_window(outlined.viewer, outlined.session.base, tissue.image.shape)
+    outlined.type(segment.pixel_size, "0.5")
+    assert (measure.distribution.low.text(), measure.table.rows.rowCount()) == (
+        "",
+        len(tissue.nuclei),
+    )
+    assert outlined.session.base.scale[-1] == 0.5
+    now = visible_window(outlined.viewer, outlined.session.base, tissue.image.shape)
+    assert now == pytest.approx(seen, abs=1)
+    outlined.type(measure.distribution.low, "5o")
+    outlined.type(measure.distribution.class_name, "large")
+    outlined.press(measure, "Assign class")
+    assert "must be numbers" in measure.message.text()
+    assert not outlined.session.work.state.classes
+
+
+def test_the_brush_starts_another_nucleus_far_from_its_own(outlined, tissue):
+    outlined.dock("Correct")
+    layer, labels = outlined.session.view.layer, outlined.session.work.labels
+    layer.mode, layer.brush_size = "paint", 5
+    for place in ((40, 40), (43, 43), (400, 400), (403, 403)):
+        outlined.drag(layer, place, np.add(place, 2))
+    ids = [int(layer.data[n, n]) for n in (40, 45, 400, 405)]
+    assert ids[0] == ids[1] != ids[2] == ids[3] > len(tissue.nuclei)
+    assert np.array_equal(layer.data, labels)
+
+
+def test_a_tool_is_put_down_when_another_layer_is_selected(outlined):
+    correct = outlined.dock("Correct")
+    outlined.press(correct, "Delete (D)")
+    outlined.session.work.classify([3], "tumour")  # which adds a layer of colours
+    outlined.settle()
+    assert correct.tool_buttons["Delete"].isChecked()
+    outlined.viewer.layers.selection.active = outlined.session.base
+    outlined.settle()
+    assert not correct.tool_buttons["Delete"].isChecked()
+
+
+def test_classes_go_with_a_copy_of_the_layer_and_outlive_the_image(outlined):
+    outlined.session.work.classify([3], "tumour")
+    layer = outlined.session.view.layer
+    copy = outlined.viewer.add_layer(type(layer).create(*deepcopy(layer.as_layer_data_tuple())))
+    assert outlined.workspace.session_of(copy).work.state.classes == {3: "tumour"}
+    outlined.viewer.layers.remove(outlined.session.base)
+    outlined.settle()
+    assert outlined.workspace.session_of(layer).work.state.classes == {3: "tumour"}
