@@ -14,8 +14,6 @@ from napari_histonuclei.classification.images.dataset import (
 )
 from napari_histonuclei.classification.patients import join_patients, patient_in_name
 from napari_histonuclei.classification.report import report_html
-from napari_histonuclei.classification.scale import scale_for_model
-from napari_histonuclei.core.image import as_image
 from napari_histonuclei.files.images import write_picture
 from napari_histonuclei.samples.synthetic import synthetic_cohort, synthetic_tissue
 
@@ -105,7 +103,7 @@ def test_patients_come_from_names_folders_or_a_pattern(tmp_path):
         (["7", "007"], 1),
         (["P01", "p-1", "P 001", "p_01"], 1),
         (["TCGA-AB-0001-01Z", "tcga-ab-0001-11A"], 1),
-        (["1-12", "11-2", "112", "A1", "B1", "10", "100"], 7),
+        (["1-12", "11-2", "112", "A1", "B1", "10", "100", "राम", "रोमा"], 9),
     ],
 )
 def test_one_patient_typed_in_several_ways_is_one(spellings, count):
@@ -137,16 +135,12 @@ def test_a_folders_own_table_is_read_whatever_lies_beside_it(table):
     assert [case.patient for case in read_cases(table.parent)] == ["p1", "p2", "p3"]
 
 
-def test_a_pixel_size_does_not_upset_a_model_whose_scale_was_estimated():
-    model = hn.train_images(
-        [Case(as_image(c.source.read()), c.class_name, c.patient) for c in CASES[::2]]
-    )
-    rgb = synthetic_tissue((400, 400), 9, False).image.read()
-    assert (
-        hn.predict(model, rgb, pixel_size=0.5).probabilities == hn.predict(model, rgb).probabilities
-    )
-    coarser = as_image(np.tile(rgb[::2, ::2], (2, 2, 1)), 0.5)
-    assert scale_for_model(coarser, model.model) == 0.5
+def test_signs_are_classes_and_paths_may_repeat_a_folder(table):
+    table.write_text("image,class\nD:\\a\\study\\a\\1.png,+\n../old/b/3.png,-\n")
+    assert [(case.source.name, case.class_name) for case in read_cases(table)] == [
+        ("1.png", "+"),
+        ("3.png", "-"),
+    ]
 
 
 def test_a_model_is_scored_by_patient_and_judges_new_images(trained):

@@ -126,7 +126,8 @@ def test_measure_and_convert(run, image_file, tissue, tmp_path):
 @pytest.mark.parametrize("channels", [slice(None), 0], ids=["colour", "grey"])
 def test_convert_replaces_labels_but_never_an_image(channels, run, tissue, tmp_path):
     write_labels(tmp_path / "a.tif", tissue.nuclei.labels)
-    tifffile.imwrite("image.tif", pixels := tissue.image.read()[..., channels])
+    glass = np.pad(tissue.image.read(), ((600, 0), (600, 0), (0, 0)), constant_values=255)
+    tifffile.imwrite("image.tif", pixels := glass[..., channels])
     assert "left as it is" in run("convert a.tif image.tif", 1)
     assert np.array_equal(tifffile.imread("image.tif"), pixels)
     for target in ("b.tif", "b.zarr") * 2:

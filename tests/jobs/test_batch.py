@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -213,3 +214,22 @@ def test_given_labels_survive_and_match_the_table(image_file, models, tissue, tm
         statuses([image_file, tmp_path / "b.png"], out, plan)
     with pytest.raises(HistonucleiError, match="judge the whole image"):
         Plan(model_paths=(models["pixels"],), always_outline=False, regions=out).check()
+
+
+@pytest.mark.parametrize("labels", ["../labels", ".."])
+def test_an_image_is_never_taken_for_its_own_labels(labels, image_file, tmp_path, monkeypatch):
+    for folder in ("labels", "work"):
+        (tmp_path / folder).mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    with pytest.raises(HistonucleiError, match="no file named biopsy"):
+        Plan(labels=Path(labels)).companions(Path("../images/biopsy.png"), "biopsy")
+
+
+def test_results_outlast_another_kind_of_run_and_a_damaged_image(image_file, models, tmp_path):
+    judging = Plan(model_paths=(models["images"],), always_outline=False)
+    statuses([image_file], out := tmp_path / "out", judging)
+    statuses([image_file], out)
+    assert len(pd.read_csv(out / "predictions.csv")) == 1
+    image_file.write_bytes(image_file.read_bytes()[:999])
+    assert statuses([image_file], out, judging) == ["failed"]
+    assert (out / "biopsy.labels.tif").exists()

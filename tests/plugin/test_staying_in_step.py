@@ -70,6 +70,7 @@ def test_a_run_leaves_imported_nuclei_whole(window, segment, tissue, truth_file)
     segment.scope.setCurrentText("the whole image")
     window.press(segment, "Run")
     assert np.array_equal(window.viewer.layers["truth"].data, tissue.nuclei.labels)
+    assert measure.session is segment.session
     window.press(measure, "Score")
     assert "AJI: 0.9" in measure.scores.text()
     assert [region.name for region in segment.session.regions.members] == ["edge"]
@@ -127,6 +128,11 @@ def test_nuclei_that_the_settings_no_longer_describe_say_so(
     window.press(segment, "Open…", path)
     assert not segment.outdated.isVisible()
     assert (set_smallest(window, segment, 7), segment.outdated.isVisible()) == (count, True)
+    segment.session.regions.add([Region("edge", box(0, 0, 200, 200))])
+    for scope, is_outdated in (("the regions", True), ("the whole image", False)):
+        segment.scope.setCurrentText(scope)
+        window.press(segment, "Run")
+        assert segment.outdated.isVisible() == is_outdated
 
 
 def test_a_new_pixel_size_keeps_the_view_and_opens_the_range(outlined, tissue):
@@ -161,6 +167,31 @@ def test_the_brush_starts_another_nucleus_far_from_its_own(outlined, tissue):
     assert np.array_equal(layer.data, labels)
 
 
+def test_the_brush_keeps_its_label_in_a_layer_of_the_users(outlined, tissue):
+    outlined.dock("Correct")
+    layer = outlined.viewer.add_labels(np.zeros(tissue.image.shape, np.uint8), scale=(0.25, 0.25))
+    outlined.settle()
+    layer.mode = "paint"
+    for place in ((40, 40), (400, 400)):
+        outlined.drag(layer, place, np.add(place, 2))
+    assert layer.data[40, 40] == layer.data[400, 400] == 1
+
+
+def test_strokes_stay_with_the_image_while_imports_come_and_go(
+    window, segment, truth_file, tmp_path
+):
+    measure = window.dock("Measure")
+    window.press(measure, "Import nuclei…", truth_file)
+    segment.session.scribbles.correct(Edit(Window(0, 0, 2, 2), np.ones((2, 2), np.uint32)))
+    window.press(measure, "Import nuclei…", truth_file)
+    window.viewer.layers.remove(measure.session.view.layer)
+    window.settle()
+    window.press(segment, "Save project…", path := tmp_path / "a.histonuclei")
+    saved = hn.open_project(path)
+    assert (saved.scribbles.count(), len(saved.nuclei)) == (1, measure.session.work.labels.count())
+    assert segment.message.text() == "Saved a.histonuclei."
+
+
 def test_a_tool_is_put_down_when_another_layer_is_selected(outlined):
     correct = outlined.dock("Correct")
     outlined.press(correct, "Delete (D)")
@@ -175,8 +206,10 @@ def test_a_tool_is_put_down_when_another_layer_is_selected(outlined):
 def test_classes_go_with_a_copy_of_the_layer_and_outlive_the_image(outlined):
     outlined.session.work.classify([3], "tumour")
     layer = outlined.session.view.layer
+    layer.features = {"index": [3, 4], "mine": [0.5, 0.7]}
     copy = outlined.viewer.add_layer(type(layer).create(*deepcopy(layer.as_layer_data_tuple())))
     assert outlined.workspace.session_of(copy).work.state.classes == {3: "tumour"}
+    assert copy.features["mine"].tolist() == [0.5, 0.7]
     outlined.viewer.layers.remove(outlined.session.base)
     outlined.settle()
     assert outlined.workspace.session_of(layer).work.state.classes == {3: "tumour"}

@@ -24,7 +24,7 @@ def patient_in_name(path: str) -> str | None:
 def patient_key(patient: str) -> tuple[str | int, ...]:
     """The same for `P01`, `p-1` and `P 001`."""
     text = normalize("NFKC", patient_in_name(patient) or patient).casefold()
-    words = re.findall(r"\d+|[^\W\d_]+", text) or [text]
+    words = re.findall(r"\d+|[^\d\s_.,:/#-]+", text) or [text]
     return tuple(int(word) if word.isdecimal() else word for word in words)
 
 

@@ -9,7 +9,7 @@ from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.pixel_size import PixelSize
 from napari_histonuclei.network.runner import shipped_network
-from napari_histonuclei.segmentation.scale import CLOSE_ENOUGH, estimate_pixel_size
+from napari_histonuclei.segmentation.scale import estimate_pixel_size
 
 PROBED_IMAGES = 15
 STEPS_PER_DOUBLING = 3  # estimates are rounded, so that one more image leaves cached features valid
@@ -29,19 +29,13 @@ def scale_of_set(openers: Sequence[Callable[[], Image]]) -> PixelSize:
 
 def scale_for_model(image: Image, model: Model) -> float:
     """An image with no pixel size is taken to be like the training images, unless it clearly is not."""
-    trained_at, known = model.about.scale_um or 1, image.known_um
-    if known and not (model.about.scale_is_estimate and _gap(known, trained_at) > CLOSE_ENOUGH):
-        return known
+    trained_at = model.about.scale_um or 1
+    if image.known_um:
+        return image.known_um
     seen = estimate_pixel_size(image, model.network, trained_at)
-    if known:  # where the estimate misjudged the training images, it misjudges their like too
-        return min(known, trained_at, key=lambda um: _gap(um, seen.um))
     if not 1 / MISMATCH < seen.um / trained_at < MISMATCH:
         raise HistonucleiError(
             f"{image.title}: it has no pixel size and looks like {seen.magnification:.0f}x, but the "
             f"model was trained at about {10 / trained_at:.0f}x. Give the image's pixel size."
         )
     return trained_at
-
-
-def _gap(first_um: float, second_um: float) -> float:
-    return abs(np.log(first_um / second_um))

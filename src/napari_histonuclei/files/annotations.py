@@ -76,15 +76,17 @@ def read_nuclei(path: str | PathLike[str], shape: Shape | None = None) -> Nuclei
     """Nuclei from a label image or annotations, with their ids and classes."""
     path = Path(path)
     if path.suffix.lower() in ANNOTATION_SUFFIXES:
-        with reading(path, "annotations"):
-            size = _stated_shape(path) or shape
-        _require_size(path, size, shape)
-        annotations = read_annotations(path, shape)
-        with reading(path, "annotations"):
-            return to_nuclei(annotations, size)
+        return annotated_nuclei(path, read_annotations(path, shape), shape)
     labels = read_labels(path)
     _require_size(path, labels.shape, shape)
     return as_nuclei(labels) if isinstance(labels, np.ndarray) else Nuclei(labels)
+
+
+def annotated_nuclei(path: Path, annotations: list[Annotation], shape: Shape | None) -> Nuclei:
+    """Of the annotations that were read from `path`."""
+    _require_size(path, size := _stated_shape(path) or shape, shape)
+    with reading(path, "annotations"):
+        return to_nuclei(annotations, size)
 
 
 def _require_size(path: Path, size: tuple[int, ...] | None, shape: Shape | None) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from napari_histonuclei.core.errors import HistonucleiError, reading
@@ -90,7 +90,7 @@ def owner_name(path: Path) -> str:
 
 def distinct_names(images: Sequence[Path]) -> list[str]:
     """Each image's stem, after as many of its folders as tell it from namesakes in other folders."""
-    places = [(*image.absolute().parent.parts[1:], image.stem) for image in images]
+    places = [(*_folders(image), image.stem) for image in images]
     namesakes: dict[str, set[tuple[str, ...]]] = {}
     for place in places:
         namesakes.setdefault(place[-1].casefold(), set()).add(place[:-1])
@@ -101,17 +101,22 @@ def distinct_names(images: Sequence[Path]) -> list[str]:
     return ["_".join(place[-1 - depths[place[-1].casefold()] :]) for place in places]
 
 
+def _folders(image: Path) -> tuple[str, ...]:
+    return image.parent.resolve().parts[1:]
+
+
 class Partners:
     """The files in a folder that belong to images, such as their masks or regions."""
 
     def __init__(self, folder: Path, suffixes: Iterable[str]) -> None:
-        self._folder, self._files_in = folder, cache(partial(files_by_name, suffixes=suffixes))
+        self.folder, self._files_in = folder, cache(partial(files_by_name, suffixes=suffixes))
 
     def of(self, image: Path, name: str, ending: str = "") -> Path | None:
-        """In subfolders named like the image's, under its stem; or else under `name`."""
-        parts = image.absolute().parent.parts[1:]
-        mirrors = (self._folder.joinpath(*parts[start:]) for start in range(len(parts)))
-        places = [*((f, image.stem) for f in mirrors if f.is_dir()), (self._folder, name)]
+        """Under `name`; or else under its stem, in subfolders that are named like the image's."""
+        parts = _folders(image)
+        mirrors = (self.folder.joinpath(*parts[start:]) for start in range(len(parts)))
+        others = (f for f in mirrors if f.is_dir() and f.resolve() != image.parent.resolve())
+        places = chain([(self.folder, name)], ((folder, image.stem) for folder in others))
         found = (self._files_in(folder).get((stem + ending).casefold()) for folder, stem in places)
         return next(filter(None, found), None)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image
+from napari_histonuclei.core.window import Window
 from napari_histonuclei.files.annotations import ANNOTATION_SUFFIXES, read_annotations, read_nuclei
 from napari_histonuclei.files.geojson import annotation_feature, nucleus_features, write_geojson
 from napari_histonuclei.files.inputs import files_by_name, is_folder, owner_name
@@ -44,8 +45,10 @@ def _require_no_image_at(target: Path) -> None:
     if not target.exists():
         return
     with suppress(HistonucleiError):
-        sample = read_labels(target)[:1024, :1024]
-        if (sample[:, 1:] != sample[:, :-1]).sum() <= sample.size / 2:  # a grey image is not flat
+        labels = read_labels(target)
+        middle = labels[Window.whole(labels.shape).middle(2048).slices]
+        varies = (middle[:, 1:] != middle[:, :-1])[middle[:, 1:] != np.median(middle)]
+        if varies.sum() <= len(varies) / 2:  # off its background, a grey image is nowhere flat
             return
     raise HistonucleiError(f"{target}: it exists and is no label image, so it is left as it is.")
 

@@ -88,12 +88,13 @@ class ImageJob:
             self.ledger.protect(entry, ".geojson")
         members = self._drawn_regions(regions_file)
         mark = fingerprint(self.path)
-        has_changed = entry.source_fingerprint not in ("", mark)
-        if plan.outlines or has_changed:
-            entry.summary, entry.prediction, entry.tools = {}, {}, {}
-        entry.signature, entry.source_fingerprint = "", mark
-        if has_changed:
+        # It is opened first, so that a file that has gone bad costs no results.
+        if self.image and entry.source_fingerprint not in ("", mark):
             self._withdraw(*(name.removeprefix(entry.name) for name in entry.outputs))
+            entry.summary, entry.prediction, entry.tools = {}, {}, {}
+        if plan.outlines:
+            entry.summary = {}
+        entry.signature, entry.source_fingerprint = "", mark
         entry.outputs = {
             n: mark for n, mark in entry.outputs.items() if (self.ledger.out / n).exists()
         }

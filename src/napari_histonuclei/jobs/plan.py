@@ -89,12 +89,18 @@ class Plan:
         """The image's file of regions and its file of labels."""
         if self.regions is None and self.labels is None:
             return None, None  # and a plain run starts without the annotations' libraries
+        regions, labels = (_companion(given, image, name) for given in self._given)
+        return regions, labels
+
+    @cached_property
+    def _given(self) -> list[Partners | Path | None]:
         from napari_histonuclei.files.annotations import ANNOTATION_SUFFIXES
 
-        return (
-            _companion(self.regions, image, name, ANNOTATION_SUFFIXES),
-            _companion(self.labels, image, name, LABEL_SUFFIXES + ANNOTATION_SUFFIXES),
-        )
+        kinds = (self.regions, ()), (self.labels, LABEL_SUFFIXES)
+        return [
+            Partners(path, suffixes + ANNOTATION_SUFFIXES) if path and is_folder(path) else path
+            for path, suffixes in kinds
+        ]
 
     def signature(self, image: Path, name: str) -> str:
         """Changes whenever anything that decides the image's results does, corrections aside."""
@@ -125,10 +131,9 @@ class Plan:
         return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
-def _companion(given: Path | None, image: Path, name: str, suffixes: Sequence[str]) -> Path | None:
-    if given is None or not is_folder(given):
+def _companion(given: Partners | Path | None, image: Path, name: str) -> Path | None:
+    if not isinstance(given, Partners):
         return given
-    found = Partners(given, suffixes).of(image, name)
-    if found is None:
-        raise HistonucleiError(f"{image}: {given} holds no file named {name}.")
+    if (found := given.of(image, name)) is None:
+        raise HistonucleiError(f"{image}: {given.folder} holds no file named {name}.")
     return found

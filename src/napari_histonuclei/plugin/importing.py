@@ -13,9 +13,9 @@ from napari_histonuclei.correction.work import State
 from napari_histonuclei.files.annotation import Annotation
 from napari_histonuclei.files.annotations import (
     ANNOTATION_SUFFIXES,
+    annotated_nuclei,
     read_annotations,
     read_nuclei,
-    to_nuclei,
     to_regions,
 )
 from napari_histonuclei.plugin.layers import LayerData, images_in_sight
@@ -65,8 +65,9 @@ def import_nuclei(dock: Dock, path: Path) -> None:
         annotations = read_annotations(path, shape)
         if not annotations:
             raise HistonucleiError(f"{path}: it holds no annotations.")
-        has_areas = any(a.is_area for a in annotations)
-        return State.of(to_nuclei(annotations, shape)) if has_areas else None, annotations
+        if not any(a.is_area for a in annotations):
+            return None, annotations
+        return State.of(annotated_nuclei(path, annotations, shape)), annotations
 
     def show(result: tuple[State | None, list[Annotation]]) -> None:
         state, annotations = result

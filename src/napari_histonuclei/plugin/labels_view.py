@@ -116,7 +116,8 @@ class LabelsView(QObject):
             part = Window.enclosing(painted).clipped(self.window.shape)
             labels = as_labels(np.asarray(self.layer.data[part.slices]))
             edit = Edit(part.moved(self.window.origin), labels)
-            if not (everywhere or isinstance(self._work, Scribbles)):
+            # Strokes, and perhaps a layer that the user made, hold classes and not nuclei.
+            if not (everywhere or isinstance(self._work, Scribbles) or self.layer is self._base):
                 edit = brushed(self._work, edit)
             if len(renamed := edit.labels[edit.labels != labels]):
                 self.layer.selected_label = int(renamed[0])

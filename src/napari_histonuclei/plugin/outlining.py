@@ -16,7 +16,7 @@ from napari_histonuclei.plugin.layers import visible_window
 from napari_histonuclei.plugin.task import Task
 from napari_histonuclei.project.project import Project
 from napari_histonuclei.segmentation.outline import Outliner
-from napari_histonuclei.segmentation.settings import SELECTING, Settings
+from napari_histonuclei.segmentation.settings import Settings
 from napari_histonuclei.segmentation.tiles import Candidates
 
 if TYPE_CHECKING:
@@ -44,25 +44,27 @@ class Outlining(QObject):
         self.task = Task(self)
         self._found: dict[Window, _Found] = {}
         self._found_with: object = None
-        self._selected_with: Settings | None = None
+        # What each area was last outlined with: the candidates' inputs, and the settings.
+        self._areas: dict[object, tuple[object, Settings]] = {}
+        self._found_in: set[object] = set()  # the areas whose candidates are kept
         self._is_selecting = False
-        if project.state.labels.chunks:
-            self._found_with, self._selected_with = self._inputs(project.settings), project.settings
+        if project.state.labels.chunks and session.is_host:
+            self._areas["whole"] = self._inputs(project.settings), project.settings
 
     @property
     def is_outdated(self) -> bool:
-        """Whether the nuclei were outlined with other settings than the present ones."""
-        settings, earlier = self._session.workspace.settings, self._selected_with
-        return earlier is not None and (self._found_with, earlier.selection) != (
-            self._inputs(settings),
-            settings.selection,
+        """Whether some nuclei were outlined with other settings than the present ones."""
+        now = self._session.workspace.settings
+        return any(
+            (inputs, then.selection) != (self._inputs(now), now.selection)
+            for inputs, then in self._areas.values()
         )
 
     def settings_for_project(self) -> Settings:
-        """The present ones, with the sensitivity and size range that the nuclei have."""
-        settings = self._session.workspace.settings
-        earlier = self._selected_with or settings
-        return settings.model_copy(update={name: getattr(earlier, name) for name in SELECTING})
+        """The present ones, with the method and the selection that gave the latest nuclei."""
+        now = self._session.workspace.settings
+        _, then = next(reversed(self._areas.values()), (None, now))
+        return then.model_copy(update={"stages": now.stages})
 
     def _inputs(self, settings: Settings) -> object:
         """All that decides the candidates. Typing the size that was estimated changes nothing."""
@@ -91,7 +93,11 @@ class Outlining(QObject):
         inputs = self._inputs(settings)
         known = dict(self._found) if inputs == self._found_with else {}
         self._found = dict(known)
-        self._found_with = inputs
+        shapes = tuple(region.geometry for region in session.regions.members)
+        area = {"whole": "whole", "view": window, "regions": shapes}[scope]
+        self._found_with, self._found_in = inputs, {area, *(self._found_in if known else ())}
+        self._areas = {key: v for key, v in self._areas.items() if area not in ("whole", key)}
+        self._areas[area] = inputs, settings
 
         def tiles(progress: Progress) -> Iterator[_Found]:
             outliner = Outliner.prepare(image, settings, edits)
@@ -112,8 +118,10 @@ class Outlining(QObject):
     def select_again(self) -> None:
         """Apply the present sensitivity and size range to all that was found."""
         is_free = self._is_selecting or not self.task.is_running
-        is_sound = self._found_with == self._inputs(self._session.workspace.settings)
-        if self._found and is_free and is_sound and self.is_outdated:
+        now, areas = self._session.workspace.settings, self._found_in & self._areas.keys()
+        has_moved = any(self._areas[area][1].selection != now.selection for area in areas)
+        if is_free and has_moved and self._found_with == self._inputs(now):
+            self._areas |= dict.fromkeys(areas, (self._found_with, now))
             self._is_selecting = True
             found = list(self._found.values())
             self._apply("Selecting", lambda progress: tracked(found, progress), gesture="selection")
@@ -122,7 +130,7 @@ class Outlining(QObject):
         self, title: str, tiles: Callable[[Progress], Iterator[_Found]], gesture: object
     ) -> None:
         session = self._session
-        work, self._selected_with = session.work, session.workspace.settings
+        work = session.work
 
         def take(found: _Found) -> None:
             if not self._is_selecting:

@@ -54,7 +54,7 @@ def _vertices(polygon: shapely.Polygon) -> np.ndarray:
 
 def _mark(region: Region, area: shapely.Geometry) -> tuple[Any, ...]:
     """The same for a region after it has been through a layer or a file."""
-    return region.name, region.excluded, round(area.area), *np.nan_to_num(area.bounds).round(1)
+    return region.name, region.excluded, round(area.area), *np.round(area.bounds, 1)
 
 
 class RegionsLayer(QObject):
@@ -110,11 +110,9 @@ class RegionsLayer(QObject):
             if self._viewer.layers.selection.active is layer and instead is not None:
                 self._viewer.layers.selection.active = instead
 
-    def pass_on(self, leaving: DerivedLayers, heir: DerivedLayers) -> None:
-        """The layer outlives the nuclei that it was first shown with."""
-        if self._derived is leaving:
-            leaving.hand_over(ROLE, heir)
-            self._derived = heir
+    def move_to(self, heir: DerivedLayers) -> None:
+        self._derived.hand_over(ROLE, heir)
+        self._derived = heir
 
     def name_next(self, name: str, excluded: bool) -> None:
         layer = self._layer()
@@ -135,15 +133,13 @@ class RegionsLayer(QObject):
         self._invalidate()
 
     def add(self, regions: list[Region]) -> None:
-        """Less those that are there already."""
-        known = {_mark(region, region.geometry) for region in self.members}
+        """Less the drawn ones that are there already."""
+        known = {_mark(r, part) for r in self.members for part in shapely.get_parts(r.geometry)}
         for region in regions:
+            parts = [p for p in shapely.get_parts(region.geometry) if _mark(region, p) not in known]
             if region.predicted:
-                self._predicted += [region] * (_mark(region, region.geometry) not in known)
-                continue
-            if parts := [
-                p for p in shapely.get_parts(region.geometry) if _mark(region, p) not in known
-            ]:
+                self._predicted.append(region)
+            elif parts:
                 self._layer().selected_data = set()
                 self.name_next(region.name, region.excluded)
                 self._layer().add_polygons([_vertices(part) for part in parts])

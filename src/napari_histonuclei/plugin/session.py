@@ -26,7 +26,6 @@ from napari_histonuclei.plugin.derived import DerivedLayers
 from napari_histonuclei.plugin.labels_view import LabelsView
 from napari_histonuclei.plugin.layers import (
     SOURCE,
-    class_features,
     image_of,
     look_at,
     physical_scale,
@@ -40,6 +39,7 @@ from napari_histonuclei.plugin.outlining import Outlining
 from napari_histonuclei.plugin.regions_layer import RegionsLayer
 from napari_histonuclei.plugin.stage_preview import PREVIEW, StagePreview
 from napari_histonuclei.plugin.task import Task
+from napari_histonuclei.plugin.whole_layer import with_classes
 from napari_histonuclei.project.project import Project
 from napari_histonuclei.segmentation.scale import USUAL_UM, estimate_pixel_size
 from napari_histonuclei.segmentation.stages.edits import StageEdits
@@ -53,7 +53,8 @@ NUCLEI, SCRIBBLES, MARKER = "nuclei", "scribbles", "selected nucleus"
 class Session(QObject):
     """`base` is the layer whose pixel grid everything here shares.
 
-    `image_layer` is None for labels that have no image of their size.
+    `image_layer` is None for labels that have no image of their size. Each image has one host, which
+    outlines it and holds its strokes. Imports and the user's own Labels layers lie beside that.
     """
 
     changed = Signal()  # the nuclei or their classes
@@ -62,13 +63,19 @@ class Session(QObject):
     image_changed = Signal()
 
     def __init__(
-        self, workspace: "Workspace", base: Any, image_layer: Any, project: Project
+        self,
+        workspace: "Workspace",
+        base: Any,
+        image_layer: Any,
+        project: Project,
+        is_import: bool = False,
+        regions: RegionsLayer | None = None,
     ) -> None:
         super().__init__(workspace)
         self.workspace, self.viewer = workspace, workspace.viewer
         self.base, self.image_layer, self.image = base, image_layer, project.image
         self.project_path: Path | None = None
-        self.is_import = False  # its nuclei came from a file, and no run may replace them
+        self.is_import = is_import
         self.estimate: PixelSize | None = None
         self.stage_edits: StageEdits = project.stage_edits
         self.work = Work(project.state)
@@ -101,7 +108,7 @@ class Session(QObject):
         self.gesture: Any = None  # the armed tool
         self.outlining = Outlining(self, project)
         # Regions, like the pixel size, belong to the image, whichever of its nuclei are counted.
-        shared = next((other.regions for other in self.of_same_image()), None)
+        shared = next((other.regions for other in self.of_same_image()), regions)
         self.regions: RegionsLayer = shared or RegionsLayer(
             self.viewer, self.derived, self.image.shape
         )
@@ -110,6 +117,19 @@ class Session(QObject):
         self.regions.changed.connect(self.autosaver.touch)
         self.scribbles.listeners.append(self._on_scribble)
         self.work.listeners.append(self._on_change)
+
+    @property
+    def is_host(self) -> bool:
+        return self.base is self.image_layer and not self.is_import
+
+    @property
+    def host(self) -> "Session":
+        others = [] if self.is_host else self.of_same_image()
+        return next((other for other in others if other.is_host), self)
+
+    def with_nuclei(self) -> list["Session"]:
+        """Those of its image that have a layer of nuclei, itself first."""
+        return [s for s in (self, *self.of_same_image()) if s.view.layer is not None]
 
     def _on_change(self, change: Change) -> None:
         self.autosaver.touch()
@@ -172,9 +192,7 @@ class Session(QObject):
 
     def to_project(self) -> Project:
         """A copy that later edits leave alone."""
-        # Strokes and stage edits are made on the image, whichever nuclei are saved with them.
-        others = (s for s in self.of_same_image() if s.base is s.image_layer and not s.is_import)
-        host = next(others, self) if self.is_import or self.base is not self.image_layer else self
+        host = self.host
         for view in (self.view, host.scribbles_view):
             view.take_strokes()
         return Project(
@@ -190,7 +208,8 @@ class Session(QObject):
     def _own_work(self) -> Project | None:
         project = self.to_project()
         is_drawn = self.scribbles.labels.chunks or any(not r.predicted for r in project.regions)
-        has_own = project.state.has_corrections or is_drawn or project.stage_edits != StageEdits()
+        on_image = self.host is self and (is_drawn or project.stage_edits != StageEdits())
+        has_own = project.state.has_corrections or on_image
         return project if has_own else None
 
     def table_maker(self, table: LiveTable) -> Callable[[], pd.DataFrame]:
@@ -234,15 +253,13 @@ class Session(QObject):
             view.release()
         self.work.listeners.clear()
         self.scribbles.listeners.clear()
-        for heir in self.of_same_image()[:1]:
-            self.regions.pass_on(self.derived, heir.derived)
 
     def clear_layers(self) -> None:
         """Once closed. The nuclei are the user's to keep, unless the layer holds only a window."""
         state, layer = self.work.state, None if self.view.is_windowed else self.view.layer
         self.derived.remove(*(role for role, x in self.derived.layers().items() if x is not layer))
         if layer is not None and state.all_classes:
-            layer.features = class_features(state.all_classes, state.guessed)
+            layer.features = with_classes(layer.features, state)
 
 
 def blank_project(image: Image) -> Project:

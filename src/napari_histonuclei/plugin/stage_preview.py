@@ -142,11 +142,8 @@ class StagePreview(QObject):
             return
         image, settings, edits = session.image, session.workspace.settings, session.stage_edits
         seen = visible_window(session.viewer, session.base, image.shape)
-        nuclei = (
-            session.work.labels.copy()
-            if session.work.labels.chunks and self.stage == "chromatin"
-            else None
-        )
+        outlined = (s.work.labels.copy() for s in session.with_nuclei() if s.work.labels.chunks)
+        nuclei = next(outlined, None) if self.stage == "chromatin" else None
 
         layers = {role: layer for role, layer in session.derived.layers().items() if role in LOOKS}
         in_sight = {*IN_SIGHT[self.stage], *(role for role in layers if layers[role].visible)}

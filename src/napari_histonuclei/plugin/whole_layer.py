@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from napari_histonuclei.core.chunked import ChunkedLabels
 from napari_histonuclei.core.errors import HistonucleiError
@@ -34,8 +35,16 @@ class WholeLabels:
 def whole_layer_data(layer: Any, state: State, base: Any) -> LayerData:
     """`base` is the image of a layer that holds only a window of it."""
     shown, options, kind = type(layer).as_layer_data_tuple(layer)
-    if classes := state.all_classes:
-        options |= {"features": class_features(classes, state.guessed), "properties": None}
+    if state.classes or state.predicted:
+        options |= {"features": with_classes(layer.features, state), "properties": None}
     if base is None:
         return shown, options, kind
     return WholeLabels(state.labels.copy(), shown), options | placement(base), kind
+
+
+def with_classes(features: pd.DataFrame, state: State) -> pd.DataFrame:
+    """A layer's features, with the present classes in place of any that it came with."""
+    classes = pd.DataFrame(class_features(state.all_classes, state.guessed))
+    others = features.drop(columns=["class", "guessed"], errors="ignore")
+    others = others if "index" in others else others.reset_index()
+    return classes.merge(others, "outer", on="index")

@@ -1,6 +1,7 @@
 """What the docks of one viewer share: the settings, the models, and a session for each image."""
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -82,8 +83,8 @@ class Workspace(QObject):
     def session_of(self, layer: Layer) -> Session:
         """The session of an image layer, or of a Labels layer. It is started if need be."""
         self._adopt_projects()
-        for session in sorted(self.sessions, key=lambda session: session.is_import):
-            if layer is session.base or layer is session.view.layer:
+        for session in self.sessions:
+            if layer is session.view.layer or (layer is session.base and not session.is_import):
                 return session
         if is_image(layer):
             return self._start(layer, layer, blank_project(image_of(layer)))
@@ -111,37 +112,10 @@ class Workspace(QObject):
         return session
 
     def add_nuclei(self, beside: Session, state: State, name: str) -> Session:
-        """Show imported nuclei: as the image's own if it has none, else as another layer."""
-        if beside.view.layer is None and not beside.work.labels.chunks:
-            session = self._restart(beside, state)
-        else:
-            session = self._start(beside.base, beside.image_layer, Project(beside.image, state))
-        return self._show_import(session, name)
-
-    def make_way_for_run(self, session: Session) -> Session:
-        """The session to outline in. Imported nuclei move to one of their own, and stay whole."""
-        if not session.is_import:
-            return session
-        project, layer = session.to_project(), session.view.layer
-        own = self._restart(session, blank_project(session.image).state)
-        remove_layers(self.viewer, [layer])
-        imported = self._start(own.base, own.image_layer, Project(own.image, project.state))
-        imported.autosaver.revision = own.autosaver.revision
-        self._show_import(imported, layer.name)
-        self._reveal(own)
-        return own
-
-    def _restart(self, session: Session, state: State) -> Session:
-        """The same image, regions and strokes, with other nuclei."""
-        project, revision = replace(session.to_project(), state=state), session.autosaver.revision
-        session.autosaver.mark_saved(revision)  # the new session carries it on
-        self._end(session)
-        new = self._start(session.base, session.image_layer, project)
-        new.autosaver.revision = revision
-        return new
-
-    def _show_import(self, session: Session, name: str) -> Session:
-        session.is_import = True
+        """Show imported nuclei as a layer of their own, which no run replaces."""
+        session = self._start(
+            beside.base, beside.base, Project(beside.image, state), is_import=True
+        )
         self._reveal(session)
         session.view.ensure_layer()
         session.view.layer.name = name
@@ -151,8 +125,8 @@ class Workspace(QObject):
         """Remove its image and all its layers."""
         remove_layers(self.viewer, [*session.derived.layers().values(), session.base])
 
-    def _start(self, base: Layer, image_layer: Any, project: Project) -> Session:
-        session = Session(self, base, image_layer, project)
+    def _start(self, base: Layer, image_layer: Any, project: Project, **options: Any) -> Session:
+        session = Session(self, base, image_layer, project, **options)
         session.autosaver.failed.connect(self.failed)
         session.autosaver.cleared.connect(self._on_layers)  # the docks may be offering it back
         self.sessions.append(session)
@@ -222,20 +196,25 @@ class Workspace(QObject):
                 self._end(session, layer)
         self._layers_settled.start(0)
 
-    def _end(self, session: Session, going: Layer | None = None) -> None:
+    def _end(self, session: Session, going: Layer) -> None:
         self.sessions.remove(session)
         session.close()
         # Layers cannot be removed while another is being removed.
-        QTimer.singleShot(0, session.clear_layers)
-        if going is not None and going is not session.base and session.base is session.image_layer:
-            # Only the nuclei go: the image keeps its pixel size, regions and strokes.
-            kept = replace(session.to_project(), state=blank_project(session.image).state)
-            QTimer.singleShot(0, lambda: self._carry_on(session.base, kept))
+        only_nuclei = session.is_host and going is not session.base
+        QTimer.singleShot(
+            0, partial(self._carry_on, session) if only_nuclei else session.clear_layers
+        )
 
-    def _carry_on(self, layer: Layer, project: Project) -> None:
-        has_own = any(s.base is layer and not s.is_import for s in self.sessions)
-        if layer in self.viewer.layers and not has_own:
-            self._reveal(self._start(layer, layer, project))
+    def _carry_on(self, old: Session) -> None:
+        """The image keeps its pixel size, regions and strokes."""
+        if old.base not in self.viewer.layers or any(s.is_host for s in old.of_same_image()):
+            old.clear_layers()
+            return
+        kept = replace(old.to_project(), state=blank_project(old.image).state, regions=[])
+        new = self._start(old.base, old.base, kept, regions=old.regions)
+        old.regions.move_to(new.derived)
+        old.clear_layers()
+        self._reveal(new)
 
     def _close_all(self) -> None:
         for session in self.sessions:

@@ -7,9 +7,6 @@ from pydantic import model_validator
 from napari_histonuclei.core.settings import SettingsModel, setting
 from napari_histonuclei.segmentation.stages.settings import StageSettings
 
-# The settings that only pick among the candidates.
-SELECTING = ("sensitivity", "min_diameter_um", "max_diameter_um")
-
 
 class Settings(SettingsModel):
     method: Literal["network", "stages"] = setting(
@@ -45,8 +42,9 @@ class Settings(SettingsModel):
     stages: StageSettings = StageSettings()
 
     @property
-    def selection(self) -> tuple[float, ...]:
-        return tuple(getattr(self, name) for name in SELECTING)
+    def selection(self) -> tuple[float, float, float]:
+        """The settings that only pick among the candidates."""
+        return self.sensitivity, self.min_diameter_um, self.max_diameter_um
 
     @model_validator(mode="after")
     def _check_size_range(self) -> Self:

@@ -15,7 +15,7 @@ from napari_histonuclei.files.inputs import images_in, list_files, subfolders
 from napari_histonuclei.files.label_tables import read_label_table
 
 # What spreadsheets and R write for a missing value.
-MISSING = r"|-|\?|n/?a|nan|null|#.*[!?a]"
+MISSING = r"|n/?a|nan|null|#.*[!?a]"
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,14 @@ def _cases_in_table(path: Path) -> list[Case]:
     for line, row in read_label_table(path, ("image", "class"), ("patient",)):
         for column in ("image", "class"):
             if re.fullmatch(MISSING, row[column], re.IGNORECASE):
-                raise HistonucleiError(f"{path}: line {line} has no {column}.")
+                raise HistonucleiError(
+                    f"{path}: line {line} has no {column}, only '{row[column]}'."
+                )
         image = _locate(path.parent, row["image"])
         if image is None:
             raise HistonucleiError(f"{path}: line {line} names {row['image']}, which is missing.")
         patient = row.get("patient", "")
-        is_known = not re.fullmatch(MISSING + "|none|unknown", patient, re.IGNORECASE)
+        is_known = not re.fullmatch(MISSING + r"|-|\?|none|unknown", patient, re.IGNORECASE)
         cases.append(Case(image, _whole(row["class"]), _whole(patient) if is_known else None))
     return cases
 
@@ -78,17 +80,14 @@ def _whole(cell: str) -> str:
 
 
 def _locate(folder: Path, written: str) -> Path | None:
-    """The file as written, or, for a path from another computer, from its first part that is here."""
-
-    def existing(*parts: str) -> Path | None:
-        # macOS and other systems spell accents in file names differently.
-        paths = (folder / normalize(form, str(Path(*parts))) for form in ("NFC", "NFD"))
-        return next((path for path in paths if path.exists()), None)
-
+    """The file as written, or, for a path from another computer, the longest ending that exists."""
     path = PureWindowsPath(written)
-    parts = path.parts[bool(path.anchor) :]
-    starts = (start for start, part in enumerate(parts) if existing(part))
-    return existing(written) or existing(*parts[next(starts, 0) :])
+    parts = path.parts or (".",)
+    is_local = not path.anchor and parts[0] != ".." and (folder / parts[0]).exists()
+    endings = [Path(written), *(Path(*parts[n:]) for n in range(1 if is_local else len(parts)))]
+    # macOS and other systems spell accents in file names differently.
+    paths = (folder / normalize(form, str(ending)) for ending in endings for form in ("NFC", "NFD"))
+    return next((path for path in paths if path.exists()), None)
 
 
 def tidy_cases(

@@ -47,7 +47,9 @@ class SegmentDock(Dock):
             self.workspace.settings, [name for name in Settings.model_fields if name != "stages"]
         )
         self.scope, self.count = choice(*SCOPES), note()
-        self.outdated = note("These nuclei were outlined with other settings. Run applies yours.")
+        self.outdated = note(
+            "Some nuclei were outlined with other settings. Run again to apply these."
+        )
         self._selection = self.workspace.settings.selection
         self._count_due = delay(self, self._show_count, 200)
         self.region_name = QLineEdit("Region 1")
@@ -106,11 +108,9 @@ class SegmentDock(Dock):
             self.session.regions.stop_drawing(self.session.view.layer)
 
     def run(self) -> None:
-        scope = self.scope.currentText()
-        session = self.workspace.make_way_for_run(self.require_session())
-        self.scope.setCurrentText(scope)
+        session = self.require_session()
         session.stages.hide()
-        session.outlining.run(SCOPES[scope])
+        session.outlining.run(SCOPES[self.scope.currentText()])
 
     def import_regions(self, path: Path) -> None:
         session = self.require_session()
@@ -162,9 +162,7 @@ class SegmentDock(Dock):
         names = [region.name for region in regions.members if region.predicted] if regions else []
         self.tissue.setText(f"From the pixel model: {', '.join(names)}.")
         self.tissue_row.setVisible(bool(names))
-        self.outdated.setVisible(
-            bool(session and not session.is_import and session.outlining.is_outdated)
-        )
+        self.outdated.setVisible(bool(session and session.outlining.is_outdated))
         self._counting.cancel()
         if session is None or session.view.layer is None:
             self.count.clear()

@@ -96,7 +96,7 @@ class StagesDock(Dock):
         self.require_session().stages.show(self.stages[self.sections.currentIndex()])
 
     def run(self) -> None:
-        session = self.workspace.make_way_for_run(self.require_session())
+        session = self.require_session()
         self.workspace.change_settings(self.workspace.settings.changed(method="stages"))
         session.stages.hide()
         session.outlining.run("whole")

@@ -85,11 +85,10 @@ class ProjectBar(QWidget):
     def save(self, path: Path) -> None:
         """A project holds one layer of nuclei, so any other of the image is named as left out."""
         own = self._dock.require_session()
-        sessions = own, *own.of_same_image()
-        session, *left_out = [s for s in sessions if s.view.layer is not None] or [own]
+        session, *left_out = own.with_nuclei() or [own]
         session.view.take_strokes(everywhere=True)
         project = session.to_project()
-        revisions = {s: s.autosaver.revision for s in sessions if s not in left_out}
+        revisions = {s: s.autosaver.revision for s in (session, session.host) if s not in left_out}
         names = " or ".join(f"'{other.view.layer.name}'" for other in left_out)
 
         def done() -> None:
