@@ -124,9 +124,11 @@ class Bench:
         self.report(f"{title}: sort by class", *[lambda: table.rows.sort(1)] * 3)
         self.report(f"{title}: summary", lambda: self.docks["Measure"].tabs.setCurrentIndex(1))
         with tempfile.TemporaryDirectory() as folder:
-            self.report(
-                f"{title}: save", lambda: tools.project_bar.save(Path(folder, "a.histonuclei"))
-            )
+            path = Path(folder, "a.histonuclei")
+            self.report(f"{title}: save", lambda: tools.project_bar.save(path))
+            self.front("Correct")
+            self.until_idle(self.viewer.layers.clear)
+            self.report(f"{title}: open that project", lambda: tools.project_bar.open(path))
 
 
 def small_image(bench):

@@ -163,7 +163,7 @@ class RegionsLayer(QObject):
                 features={"name": np.zeros(0, object), "excluded": np.zeros(0, bool)},
                 text={
                     "string": "{name}",
-                    "color": "#0050ff",
+                    "color": COLOURS[False],
                     "size": 12,
                     "anchor": "upper_left",
                 },

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -121,8 +122,15 @@ class CorrectDock(Dock):
             )
             self.tool_buttons[name].setChecked(True)
             self.advice.setText(TOOLS[name].advice)
-            if name == "Add":  # so that the first click need not wait for the network to start
-                self.task.start("Preparing", lambda _: (click_session(), session.scale_um))
+            if name == "Add":  # so that the first click need not wait for these to start
+                self.task.start(
+                    "Preparing",
+                    lambda _: (
+                        click_session(),
+                        import_module("scipy.sparse.csgraph"),
+                        session.scale_um,
+                    ),
+                )
 
     def use(self, name: str, points: np.ndarray) -> None:
         session = self.require_session()

@@ -72,7 +72,7 @@ class SegmentDock(Dock):
             self.count,
             self.outdated,
             heading("Regions"),
-            form_layout(Name=row(self.region_name, rename)),
+            row("Name", self.region_name, rename),
             row(
                 self.button("Draw", lambda: self._draw(False), "Drag round an area to outline."),
                 self.button(
