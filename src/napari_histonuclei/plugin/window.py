@@ -2,14 +2,12 @@
 
 import gc
 import warnings
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import napari
 import numpy as np
 from qtpy.QtWidgets import QApplication
-from vispy.visuals.line import line
 
 from napari_histonuclei.samples.synthetic import synthetic_tissue
 
@@ -31,8 +29,6 @@ def open_window() -> dict[str, Any]:
     """The docks of a new viewer, for a process that is ours alone."""
     # napari leaves these to the first layer, which then holds the window for half a second.
     napari.layers.Labels(np.zeros((1, 1), np.uint8))
-    # vispy works out the same table of dashes for every line, which is a third of adding a layer.
-    line.DashAtlas = cache(line.DashAtlas)
     docks = open_docks(napari.Viewer(title="HistoNuclei"))
     # The learners silence this themselves, but the window's thread can reset the filters meanwhile.
     warnings.filterwarnings("ignore", "lbfgs failed to converge")
