@@ -3,95 +3,116 @@
 python -m training.export RUN_DIR
 """
 
+import copy
 import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
-from onnx import GraphProto, ModelProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper
+from onnx.utils import Extractor
+from torch import Tensor
 
 from napari_histonuclei.network.click import CLICK_MODEL_PATH, PATCH
-from napari_histonuclei.network.runner import ENCODER_OUTPUTS, MODEL_PATH, STRIDE, SWITCH
+from napari_histonuclei.network.runner import ENCODER_OUTPUTS, MODEL_PATH, SWITCH
+from training.atlas import Atlas
 from training.click import ClickNetwork, OverTurns
+from training.crops import draw_batch
+from training.datasets import load_examples
+from training.graphs import in_integers, store_in_bytes, to_onnx
 from training.model import Network
-from training.second_look import SecondLook
+from training.pruning import folded
+from training.quick_look import rounded
+from training.second_look import NARROW, BothLooks, SecondLook
+
+QUICK_SWITCH = "look_again_quickly"
+FIRST_OUTPUTS = ["first_maps", "log_pixel_size", *ENCODER_OUTPUTS]
 
 
-def to_onnx(
-    network: torch.nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str], any_size: bool
-) -> ModelProto:
-    rows, columns = torch.export.dims("rows", "columns")
-    shapes = torch.export.ShapesCollection()
-    for example in inputs.values() if any_size else ():
-        cell = example.shape[2] * STRIDE // inputs["rgb"].shape[2]
-        shapes[example] = {2: cell * rows, 3: cell * columns}
-    model = torch.onnx.export(
-        network.eval(),
-        tuple(inputs.values()),
-        input_names=list(inputs),
-        output_names=outputs,
-        dynamic_shapes=shapes.dynamic_shapes(network, tuple(inputs.values())),
-        opset_version=18,
-        verbose=False,
-    ).model_proto
-    graph = model.graph
-    # The exporter notes source paths and stack traces, which should not ship.
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
-        part.ClearField("metadata_props")
-    return model
+class Gathering(torch.nn.Module):
+    """Doubles the resolution. onnxruntime resizes bytes one by one, but gathers them in runs."""
 
-
-def store_in_bytes(graph: GraphProto) -> None:
-    """Keep each kernel as 8 bits and a scale. onnxruntime makes floats of them once, as it loads."""
-    for kernel in [w for w in graph.initializer if len(w.dims) == 4 and w.dims[0] > 4]:
-        name, weights = kernel.name, numpy_helper.to_array(kernel)
-        scale = np.abs(weights).max((1, 2, 3), keepdims=True).clip(1e-12) / 127
-        kernel.CopyFrom(numpy_helper.from_array(np.rint(weights / scale).astype("i1"), name + ".8"))
-        graph.initializer.append(numpy_helper.from_array(scale, name + ".scale"))
-        graph.node.insert(0, helper.make_node("Mul", [name + ".32", name + ".scale"], [name]))
-        graph.node.insert(
-            0, helper.make_node("Cast", [name + ".8"], [name + ".32"], to=onnx.TensorProto.FLOAT)
+    def forward(self, x: Tensor) -> Tensor:
+        rows, columns = (torch.arange(length).repeat_interleave(2) for length in x.shape[2:])
+        return (
+            x.permute(0, 2, 3, 1).index_select(2, columns).index_select(1, rows).permute(0, 3, 1, 2)
         )
 
 
-def join_looks(first: Network, second: SecondLook) -> ModelProto:
-    """One graph, whose second look is behind a constant that is off. It then costs nothing."""
-    rgb = torch.zeros(1, 3, 64, 96)
-    maps, _, *levels = first.eval()(rgb)
-    model = to_onnx(first, {"rgb": rgb}, ["first_maps", "log_pixel_size", *ENCODER_OUTPUTS], True)
-    seen = {"rgb": rgb, "first_maps": maps, **dict(zip(ENCODER_OUTPUTS, levels, strict=True))}
-    look = to_onnx(second, seen, ["maps"], True).graph
-    store_in_bytes(look)
-    del look.input[:]  # a branch takes its inputs from the graph around it
-    look = onnx.compose.add_prefix_graph(look, "second.", rename_inputs=False)
-    for node in look.node:
-        node.input[:] = [n[7:] if n[7:] in seen else n for n in node.input]
+class ForBytes(BothLooks):
+    """With every output of the first look, too."""
 
-    def output(name: str) -> onnx.ValueInfoProto:
-        return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, 4, None, None])
+    def __init__(self, first: Network, second: SecondLook) -> None:
+        super().__init__(rounded(first), copy.deepcopy(second))
+        for merge in (*self.first.merges, *self.second.merges):
+            merge.double_up = Gathering()
 
-    as_they_are = helper.make_graph(
-        [helper.make_node("Identity", ["first_maps"], ["same"])], "same", [], [output("same")]
-    )
+    def forward(self, rgb: Tensor) -> tuple[Tensor, ...]:
+        maps, log_pixel_size, *encoded = self.first(rgb)
+        return self.second(rgb, maps, *encoded), maps, log_pixel_size, *encoded
+
+
+def join_looks(first: Network, narrow: SecondLook, wide: SecondLook, crops: Tensor) -> ModelProto:
+    """One graph, whose second looks are behind switches. Off, they cost nothing."""
+    inputs = {"rgb": torch.zeros(1, 3, 64, 96)}
+    quick = to_onnx(ForBytes(first, narrow), inputs, ["maps", *FIRST_OUTPUTS], True)
+    model, second = part_looks(in_integers(quick, crops))
+    thorough = to_onnx(BothLooks(first, wide), inputs, ["maps"], True).graph
+    store_in_bytes(thorough)
+
     graph = model.graph
+    graph.input.append(helper.make_tensor_value_info(QUICK_SWITCH, TensorProto.BOOL, []))
+    add_switch(graph, QUICK_SWITCH, second, "first_maps", "quick_maps")
     graph.initializer.append(numpy_helper.from_array(np.array(False), SWITCH))
-    graph.node.append(
-        helper.make_node("If", [SWITCH], ["maps"], then_branch=look, else_branch=as_they_are)
-    )
+    add_switch(graph, SWITCH, thorough, "quick_maps", "maps")
     # Outlining would pay for copying the encoder's levels out; classifiers find them by name.
-    for inner in [out for out in graph.output if out.name in seen]:
-        graph.value_info.append(inner)
+    for inner in [out for out in graph.output if out.name != "log_pixel_size"]:
         graph.output.remove(inner)
-    graph.output.insert(0, output("maps"))
+    graph.output.insert(0, maps_called("maps"))
     return model
 
 
+def part_looks(both: ModelProto) -> tuple[ModelProto, GraphProto]:
+    """Cut where the tensors are bytes, so that none is turned into floats to cross over."""
+    parts = Extractor(onnx.shape_inference.infer_shapes(both))
+    first = parts.extract_model(["rgb"], FIRST_OUTPUTS)
+    shared = [node.output[0] for node in first.graph.node if node.op_type == "QuantizeLinear"]
+    return first, parts.extract_model(shared, ["maps"]).graph
+
+
+def add_switch(graph: GraphProto, switch: str, look: GraphProto, off: str, output: str) -> None:
+    """`output` is the look's maps if the switch is on, and otherwise those called `off`."""
+    outer = {f"{switch}.{value.name}": value.name for value in look.input}
+    look = onnx.compose.add_prefix_graph(look, f"{switch}.")
+    del look.input[:], look.value_info[:]  # a branch takes its inputs from the graph around it
+    for node in look.node:
+        node.input[:] = [outer.get(name, name) for name in node.input]
+    same = f"{switch}.off"
+    as_they_are = helper.make_graph(
+        [helper.make_node("Identity", [off], [same])], same, [], [maps_called(same)]
+    )
+    graph.node.append(
+        helper.make_node("If", [switch], [output], then_branch=look, else_branch=as_they_are)
+    )
+
+
+def maps_called(name: str) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 4, None, None])
+
+
 def export(run: Path) -> None:
-    first, second, click = Network(), SecondLook(), ClickNetwork()
-    for trained, name in ((first, "nuclei.pt"), (second, "second.pt"), (click, "click.pt")):
-        trained.load_state_dict(torch.load(run / name, map_location="cpu", weights_only=True))
-    onnx.save(join_looks(first, second), MODEL_PATH)
+    networks = {
+        "nuclei": Network(),
+        "quick": folded(SecondLook(NARROW)),
+        "second": SecondLook(),
+        "click": ClickNetwork(),
+    }
+    for name, network in networks.items():
+        network.load_state_dict(torch.load(run / f"{name}.pt", "cpu", weights_only=True))
+    *looks, click = networks.values()
+    torch.manual_seed(0)
+    onnx.save(join_looks(*looks, draw_batch(Atlas(load_examples()), 128).rgb), MODEL_PATH)
     model = to_onnx(OverTurns(click), {"patch": torch.zeros(1, 3, PATCH, PATCH)}, ["logit"], False)
     store_in_bytes(model.graph)
     onnx.save(model, CLICK_MODEL_PATH)

@@ -12,8 +12,9 @@ ON_GPU = torch.cuda.is_available()
 
 
 def half_precision() -> torch.autocast:
-    """On a GPU only, since most CPUs emulate it slowly."""
-    return torch.autocast("cuda", torch.bfloat16, enabled=ON_GPU, cache_enabled=False)
+    """Only where the hardware has it, since most CPUs emulate it slowly."""
+    native = ON_GPU or torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.autocast("cuda" if ON_GPU else "cpu", torch.bfloat16, native, cache_enabled=False)
 
 
 def compiled(network: nn.Module) -> Callable:

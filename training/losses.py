@@ -29,16 +29,17 @@ def label_loss(maps: Tensor, targets: Targets) -> Tensor:
 
 
 def teacher_loss(maps: Tensor, taught: Tensor, batch: Batch) -> Tensor:
+    return map_loss(maps, taught_targets(taught, batch))
+
+
+def taught_targets(taught: Tensor, batch: Batch) -> Targets:
     foreground, interior, offsets = taught.float().split([1, 1, 2], 1)
     labelled = batch.targets
     usual_radius = 1.5 / batch.log_pixel_size.exp()
     radius = torch.where(labelled.foreground > 0, labelled.radius, usual_radius)
     everywhere = torch.ones_like(radius)
-    return map_loss(
-        maps,
-        Targets(
-            foreground.sigmoid(), interior.sigmoid(), offsets, radius, labelled.weight, everywhere
-        ),
+    return Targets(
+        foreground.sigmoid(), interior.sigmoid(), offsets, radius, labelled.weight, everywhere
     )
 
 

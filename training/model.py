@@ -4,7 +4,6 @@ import itertools
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from napari_histonuclei.network.runner import ENCODER_WIDTHS as WIDTHS
 
@@ -37,11 +36,11 @@ class Merge(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.narrow = convolution(inputs, width, kernel=1)
+        self.double_up: nn.Module = nn.Upsample(scale_factor=2.0)
         self.mix = convolution(width, width)
 
     def forward(self, x: Tensor, skip: Tensor) -> Tensor:
-        x = functional.interpolate(self.narrow(x), scale_factor=2.0, mode="nearest")
-        return self.mix((x + skip).relu_()).relu_()
+        return self.mix((self.double_up(self.narrow(x)) + skip).relu_()).relu_()
 
 
 class Network(nn.Module):

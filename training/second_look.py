@@ -1,4 +1,4 @@
-"""The part of the network that only a thorough run uses, and its training."""
+"""The U-Net that mends the first one's maps, and the training of its wide form."""
 
 import itertools
 
@@ -14,24 +14,24 @@ from training.model import WIDTHS as FIRST_WIDTHS
 from training.model import Level, Merge, Network, convolution
 from training.teacher import Teacher
 
-WIDTHS = (48, 96, 160, 192)
+WIDE, NARROW = (48, 96, 160, 192), (48, 80, 112, 128)  # the finest level bears no pruning
 
 
 class SecondLook(nn.Module):
     """A wider U-Net that sees the image and all that `Network` made of it, and mends its maps."""
 
-    def __init__(self) -> None:
+    def __init__(self, widths: tuple[int, ...] = WIDE) -> None:
         super().__init__()
-        pairs = list(itertools.pairwise(WIDTHS))
-        self.stem = convolution(3, WIDTHS[0], kernel=4, stride=2)
-        self.first_maps = convolution(4, WIDTHS[0])
+        pairs = list(itertools.pairwise(widths))
+        self.stem = convolution(3, widths[0], kernel=4, stride=2)
+        self.first_maps = convolution(4, widths[0])
         self.hints = nn.ModuleList(
             convolution(first, width, kernel=1)
-            for first, width in zip(FIRST_WIDTHS, WIDTHS, strict=True)
+            for first, width in zip(FIRST_WIDTHS, widths, strict=True)
         )
         self.levels = nn.ModuleList(Level(fine, coarse) for fine, coarse in pairs)
         self.merges = nn.ModuleList(Merge(coarse, fine) for fine, coarse in pairs[::-1])
-        self.change = nn.Conv2d(WIDTHS[0], 4, 1)
+        self.change = nn.Conv2d(widths[0], 4, 1)
 
     def forward(self, rgb: Tensor, maps: Tensor, *encoded: Tensor) -> Tensor:
         hints = [hint(level) for hint, level in zip(self.hints, encoded, strict=True)]

@@ -1,4 +1,4 @@
-"""Train the teacher, the two looks that learn from it, and the click network.
+"""Train the teacher, the looks that learn from it, and the click network.
 
     python -m training.train RUN_DIR [--held-out]
 
@@ -21,12 +21,20 @@ from training.datasets import load_examples, load_unlabelled
 from training.fitting import compiled, fit, half_precision
 from training.losses import label_loss, likeness_loss, scale_loss, teacher_loss
 from training.model import WIDTHS, Network
+from training.quick_look import train_quick_look
 from training.second_look import BothLooks, train_second_look
 from training.teacher import WIDTHS as TEACHER_WIDTHS
 from training.teacher import Teacher
 from training.validation import outline, print_scores
 
-STEPS = {"teacher": 7_000, "nuclei": 53_000, "toughening": 2_000, "second": 38_000, "click": 13_000}
+STEPS = {
+    "teacher": 7_000,
+    "nuclei": 53_000,
+    "toughening": 2_000,
+    "second": 38_000,
+    "quick": 13_200,
+    "click": 13_000,
+}
 
 
 def train_teacher(atlas: Atlas, steps: int) -> Teacher:
@@ -93,13 +101,16 @@ def train(run: Path, hold_out: bool, length: float) -> None:
     network = train_student(atlas, teacher, steps["nuclei"])
     toughen(atlas, network, steps["toughening"])
     more = [replace(example, labels=outline(teacher, example)) for example in load_unlabelled()]
-    second = train_second_look(Atlas(examples + more), teacher, network, steps["second"])
+    wider_atlas = Atlas(examples + more)
+    both = BothLooks(network, train_second_look(wider_atlas, teacher, network, steps["second"]))
+    quick = train_quick_look(wider_atlas, both, steps["quick"])
     click = train_click(atlas, list_nuclei(examples, network), steps["click"])
     run.mkdir(parents=True, exist_ok=True)
-    for trained, name in ((network, "nuclei.pt"), (second, "second.pt"), (click, "click.pt")):
-        torch.save(trained.state_dict(), run / name)
+    kept = {"nuclei": network, "second": both.second, "quick": quick.second, "click": click}
+    for name, trained in kept.items():
+        torch.save(trained.state_dict(), run / f"{name}.pt")
     if hold_out:
-        for trained in (teacher, network, BothLooks(network, second)):
+        for trained in (teacher, network, both, quick):
             print_scores(trained, [example for example in everything if example.held_out])
 
 

@@ -143,6 +143,16 @@ def test_the_second_look_is_another_network_and_turns_with_the_image(tissue):
     assert np.abs(second[0] - one_look).mean() > 0.05
 
 
+def test_a_default_run_takes_a_quick_look_towards_the_thorough_maps(tissue):
+    network, rgb = shipped_network(), tissue.image.read()[:256, :256]
+    first, quick, thorough = network.first_maps(rgb), network.maps(rgb), network.maps(rgb, True)
+    nuclear = thorough[0] > 0
+    assert (
+        np.abs(quick - thorough)[2:, nuclear].mean()
+        < 0.9 * np.abs(first - thorough)[2:, nuclear].mean()
+    )
+
+
 def test_cancelling_stops_the_run(tissue):
     def cancel(share):
         raise Cancelled

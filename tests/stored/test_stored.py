@@ -1,6 +1,7 @@
 """Files of every released format still open, and their models still answer the same.
 
-The models' shared encoder is kept once, and put back into each before it is opened.
+An encoder that models share is kept once, and put back into each before it is opened. That of
+version 3 lacks the wide second look, for its size.
 """
 
 import json
@@ -16,6 +17,7 @@ from napari_histonuclei.network.runner import load_network
 from napari_histonuclei.segmentation.outline import Outliner
 
 VERSION_1 = Path(__file__).with_name("version-1")
+ENCODERS = {"version-1": "version-1", "version-2": "version-1", "version-3": "version-3"}
 EXPECTED = json.loads((VERSION_1 / "expected.json").read_text())
 
 
@@ -65,14 +67,18 @@ def answers(model, project):
 def test_a_model(path, tmp_path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     with zipfile.ZipFile(copy := shutil.copy(path, tmp_path), "a") as archive:
-        archive.write(VERSION_1 / "encoder.onnx", "encoder.onnx")
+        archive.write(
+            path.parent.parent / ENCODERS[path.parent.name] / "encoder.onnx", "encoder.onnx"
+        )
     project = hn.open_project(VERSION_1 / "work.histonuclei")
     assert answers(hn.open_model(copy), project) == pytest.approx(expected, abs=0.01)
 
 
-def test_a_thorough_run_works_with_a_stored_network(tissue):
-    network = load_network((VERSION_1 / "encoder.onnx").read_bytes())
-    settings = hn.Settings(thorough=True)
+@pytest.mark.parametrize("thorough", [False, True])
+@pytest.mark.parametrize("version", sorted(set(ENCODERS.values())))
+def test_a_stored_network_outlines(version, thorough, tissue):
+    network = load_network((VERSION_1.with_name(version) / "encoder.onnx").read_bytes())
+    settings = hn.Settings(thorough=thorough)
     outliner = Outliner.prepare(tissue.image, settings, network=network)
     nuclei = outliner.assemble(map(outliner, outliner.tiles()), settings)
     assert hn.score(tissue.nuclei, nuclei)["aji"] > 0.85

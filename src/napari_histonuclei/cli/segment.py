@@ -16,7 +16,7 @@ def segment(
         Literal["network", "stages"] | None, typer.Option(help="By default, the network.")
     ] = None,
     thorough: Annotated[
-        bool, typer.Option("--thorough", help="Take a slower, more accurate second look.")
+        bool, typer.Option("--thorough", help="Use a larger, slower, more accurate network.")
     ] = False,
     pixel_size: options.PixelSizeUm = None,
     settings: options.SettingsFile = None,

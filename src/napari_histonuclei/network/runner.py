@@ -11,7 +11,9 @@ MODEL_PATH = Path(__file__).with_name("nuclei.onnx")
 STRIDE = 16  # the sides of the input must be multiples of this
 ENCODER_WIDTHS = (16, 48, 80, 112)
 ENCODER_OUTPUTS = ("encoder_2", "encoder_4", "encoder_8", "encoder_16")
-SWITCH = "look_again"  # the graph's constant that turns its second, wider U-Net on
+# A second U-Net mends the first one's maps. The graph's second input turns on its narrow form, and
+# this constant its wide form. The network that a saved model holds may lack either.
+SWITCH = "look_again"
 
 
 def start_session(model: bytes) -> onnxruntime.InferenceSession:
@@ -45,7 +47,7 @@ class Network:
 
         model = onnx.load_from_string(self.model)
         for constant in model.graph.initializer:
-            if constant.name == SWITCH:  # the network that a saved model holds may have one look
+            if constant.name == SWITCH:
                 constant.CopyFrom(onnx.numpy_helper.from_array(np.array(True), SWITCH))
         return start_session(model.SerializeToString())
 
@@ -57,13 +59,17 @@ class Network:
         """Four maps at half size, (4, height / 2, width / 2).
 
         They are the logits of nucleus and of nuclear interior, then each pixel's offset to its
-        nucleus's centre, in rows and columns. `thorough` takes the second look at each of the eight
-        flips and turns, and averages them.
+        nucleus's centre, in rows and columns. `thorough` takes the wide second look at each of the
+        eight flips and turns, and averages them.
         """
         if not thorough:
-            return _run(self._whole, rgb, "maps")[0]
+            return _run(self._whole, rgb, "maps", quick_look=True)[0]
         nuclear, interior, dy, dx = self._over_turns(rgb[:, ::-1])[..., ::-1]
         return (self._over_turns(rgb) + np.stack([nuclear, interior, dy, -dx])) / 2
+
+    def first_maps(self, rgb: np.ndarray) -> np.ndarray:
+        """The same maps before any second look. Classifiers learn from these."""
+        return _run(self._whole, rgb, "maps")[0]
 
     def _over_turns(self, rgb: np.ndarray) -> np.ndarray:
         total = np.zeros((), np.float32)
@@ -84,13 +90,16 @@ class Network:
         return _run(self._encoder, rgb, *ENCODER_OUTPUTS)
 
 
-def _run(session: onnxruntime.InferenceSession, rgb: np.ndarray, *outputs: str) -> list[np.ndarray]:
+def _run(
+    session: onnxruntime.InferenceSession, rgb: np.ndarray, *outputs: str, quick_look: bool = False
+) -> list[np.ndarray]:
     height, width = rgb.shape[:2]
     if height % STRIDE or width % STRIDE:
         padding = ((0, -height % STRIDE), (0, -width % STRIDE), (0, 0))
         rgb = np.pad(rgb, padding, mode="symmetric")
     batch = np.ascontiguousarray(rgb.transpose(2, 0, 1), np.float32)[None]
-    results = [result[0] for result in session.run(outputs, {"rgb": batch})]
+    switches = {switch.name: np.array(quick_look) for switch in session.get_inputs()[1:]}
+    results = [result[0] for result in session.run(outputs, {"rgb": batch, **switches})]
     steps = [len(rgb) // result.shape[1] for result in results]
     return [
         result[:, : -(-height // step), : -(-width // step)]

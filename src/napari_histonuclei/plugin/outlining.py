@@ -34,7 +34,7 @@ class _Found:
 
 
 class Outlining(QObject):
-    """It keeps the candidates, so a new sensitivity, or a stopped run, needs no second look."""
+    """It keeps the candidates, so a new sensitivity, or a stopped run, repeats no work."""
 
     finished = Signal()
 

@@ -16,7 +16,7 @@ class NetworkMethod:
     network: Network
     grid: Grid
     thorough: bool = False
-    margin: ClassVar[int] = 64
+    margin: ClassVar[int] = 128  # in integers, even a far pixel can tip a rounding
 
     def outline(self, rgb: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
         return decode(self.network.maps(rgb, self.thorough), window.shape)

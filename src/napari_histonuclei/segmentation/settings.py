@@ -17,8 +17,8 @@ class Settings(SettingsModel):
     thorough: bool = setting(
         False,
         "Thorough",
-        "Take a second look with a larger network, averaged over flips and turns. It is some 25 "
-        "times as slow, and helps most in crowded tissue.",
+        "Use a larger network, averaged over flips and turns. It is some 25 times as slow, and "
+        "helps most in crowded tissue.",
     )
     sensitivity: float = setting(
         0.5, "Sensitivity", "Raise it to keep fainter nuclei, lower it to drop them.", ge=0, le=1

@@ -39,8 +39,10 @@ SELECTION = Settings(sensitivity=0.375)  # a mean probability of 0.65 and up
 class PlainOutlining(NetworkMethod):
     """Saved models learned from these nuclei, so they stay as they are when outlining improves."""
 
+    margin = 64
+
     def outline(self, rgb: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        election = Election.hold(self.network.maps(rgb), blur=0.85, spacing=5)
+        election = Election.hold(self.network.first_maps(rgb), blur=0.85, spacing=5)
         confidence = election.pieces.traits()["nuclear"]
         return election.labels(window.shape, np.arange(len(confidence))), confidence
 

@@ -65,7 +65,7 @@ class EncoderFeatures:
             if shrink <= 2:
                 views += [levels[n].coarsened(STRIDE * shrink).blurred(2) for n in (4, 8)]
             if shrink == 2 and self.nucleus_maps:
-                views.append(nucleus_maps(self.network.maps(rgb), 2 * shrink))
+                views.append(nucleus_maps(self.network.first_maps(rgb), 2 * shrink))
             if shrink == 4:
                 views.append(Maps(_multiscale_filters(rgb), shrink))
             for view in views:
