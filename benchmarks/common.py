@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import imageio.v3 as iio
 import numpy as np
 
 import napari_histonuclei as hn
@@ -27,7 +28,7 @@ def labelled(name: str, kind: str = "labels") -> list[tuple[np.ndarray, np.ndarr
     return [
         (
             hn.open_image(path).read(),
-            hn.read_nuclei(path.parents[1] / kind / f"{path.stem}.png").labels,
+            iio.imread(path.parents[1] / kind / f"{path.stem}.png").astype(np.uint32),
         )
         for path in sorted((data() / name / "images").iterdir())
     ]
