@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 class Workers:
     """`client` is a dask.distributed client, or None for threads."""
 
-    count: int = min(os.cpu_count() or 1, 8)
+    count: int = min(os.cpu_count() or 1, 6)  # more would take over 2 GB on a slide
     client: Any = None
     _warned: threading.Event = field(default_factory=threading.Event, compare=False)
 
