@@ -201,7 +201,8 @@ def test_classes_that_only_tell_patients_apart_score_near_chance():
         rgb = synthetic_tissue((200, 200), patient).image.read()
         return [
             Case(hn.Image([view], "x"), f"<{patient % 2}>", str(patient))
-            for view in (rgb, rgb[::-1], rgb[:, ::-1])
+            for crop in (rgb, rgb[4:], rgb[:, 4:])
+            for view in (crop, crop[::-1])
         ]
 
     cases = [case for patient in range(14) for case in copies(patient)]
