@@ -7,7 +7,6 @@ from torch import Tensor, nn
 
 from training.atlas import Atlas
 from training.augment import film_cheaply
-from training.chance import sometimes
 from training.crops import Targets, draw_batch
 from training.fitting import fit, half_precision
 from training.losses import map_loss, taught_targets
@@ -69,16 +68,16 @@ def as_if_in_bytes(_: nn.Module, __: tuple, output: Tensor) -> Tensor:
 
 
 def turned_at_random(rgb: Tensor, targets: Targets) -> tuple[Tensor, Targets]:
-    """Each crop in any of its eight flips and turns, which three transposes and turns reach."""
-    for move, (dy, dx), order in (
-        (lambda x: x.flip(2), (-1, 1), (0, 1)),
-        (lambda x: x.flip(3), (1, -1), (0, 1)),
-        (lambda x: x.mT, (1, 1), (1, 0)),
+    """Each crop in any of its eight flips and turns, which three mirrors reach."""
+    for mirror, redirect in (
+        (lambda x: x.flip(2), lambda dy, dx: (-dy, dx)),
+        (lambda x: x.flip(3), lambda dy, dx: (dy, -dx)),
+        (lambda x: x.mT, lambda dy, dx: (dx, dy)),
     ):
-        moved, down, across = sometimes(0.5, torch.ones_like(rgb[:, :1, :1, :1]), 0) > 0, *order
-        offsets = torch.stack([dy * targets.offsets[:, down], dx * targets.offsets[:, across]], 1)
+        chosen = torch.rand(len(rgb), 1, 1, 1) < 0.5
+        offsets = torch.stack(redirect(*targets.offsets.unbind(1)), 1)
         pairs = zip((rgb, *targets._replace(offsets=offsets)), (rgb, *targets), strict=True)
-        rgb, *parts = (torch.where(moved, move(new), old) for new, old in pairs)
+        rgb, *parts = (torch.where(chosen, mirror(new), old) for new, old in pairs)
         targets = Targets(*parts)
     return rgb, targets
 

@@ -39,7 +39,7 @@ SELECTION = Settings(sensitivity=0.375)  # a mean probability of 0.65 and up
 class PlainOutlining(NetworkMethod):
     """Saved models learned from these nuclei, so they stay as they are when outlining improves."""
 
-    margin = 64
+    margin = 64  # the first look alone needs no more
 
     def outline(self, rgb: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
         election = Election.hold(self.network.first_maps(rgb), blur=0.85, spacing=5)
