@@ -14,6 +14,7 @@ STAIN_SPREADS = torch.tensor([[0.2], [0.4], [0.3]])
 IMMUNOSTAINS = torch.stack([STAINS[2], 0.3 * STAINS[1], STAINS[2]])
 TO_YCC = torch.tensor([[0.299, -0.169, 0.5], [0.587, -0.331, -0.419], [0.114, 0.5, -0.081]])
 FROM_YCC = torch.linalg.inv(TO_YCC)
+COARSENESSES = (1, 1.5, 2.2)
 COSINES = torch.tensor(dct(torch.eye(8).cpu().numpy(), norm="ortho"))
 
 
@@ -55,6 +56,12 @@ def refocus(rgb: Tensor) -> Tensor:
     rgb = rgb.lerp(blurred, sometimes(0.35, sometimes(0.3, -uniform(count, 0.3, 1.2), 1), 0))
     rgb = rgb + sometimes(0.2, uniform(count, 0, 0.03), 0) * torch.randn_like(rgb)
     return sometimes(0.15, compress(rgb.clamp(0, 1), uniform(count, 0.1, 1)), rgb)
+
+
+def partly_poor(rgb: Tensor, each: int) -> Tensor:
+    """The crops, with the last ones filmed cheaply: `each` of them at every coarseness."""
+    good, *others = rgb.split([len(rgb) - 3 * each, each, each, each])
+    return torch.cat([good, *map(film_cheaply, others, COARSENESSES)])
 
 
 def film_cheaply(rgb: Tensor, coarseness: float) -> Tensor:

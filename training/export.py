@@ -55,10 +55,9 @@ class ForBytes(BothLooks):
 
 def join_looks(first: Network, narrow: SecondLook, wide: SecondLook, crops: Tensor) -> ModelProto:
     """One graph, whose second looks are behind switches. Off, they cost nothing."""
-    inputs = {"rgb": torch.zeros(1, 3, 64, 96)}
-    quick = to_onnx(ForBytes(first, narrow), inputs, ["maps", *FIRST_OUTPUTS], True)
+    quick = to_onnx(ForBytes(first, narrow), "rgb", ["maps", *FIRST_OUTPUTS])
     model, second = part_looks(in_integers(quick, crops))
-    thorough = to_onnx(BothLooks(first, wide), inputs, ["maps"], True).graph
+    thorough = to_onnx(BothLooks(first, wide), "rgb", ["maps"]).graph
     store_in_bytes(thorough)
 
     graph = model.graph
@@ -113,7 +112,7 @@ def export(run: Path) -> None:
     *looks, click = networks.values()
     torch.manual_seed(0)
     onnx.save(join_looks(*looks, draw_batch(Atlas(load_examples()), 128).rgb), MODEL_PATH)
-    model = to_onnx(OverTurns(click), {"patch": torch.zeros(1, 3, PATCH, PATCH)}, ["logit"], False)
+    model = to_onnx(OverTurns(click), "patch", ["logit"], PATCH)
     store_in_bytes(model.graph)
     onnx.save(model, CLICK_MODEL_PATH)
 

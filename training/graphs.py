@@ -13,19 +13,16 @@ from napari_histonuclei.network.runner import STRIDE
 
 
 def to_onnx(
-    network: torch.nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str], any_size: bool
+    network: torch.nn.Module, name: str, outputs: list[str], side: int | None = None
 ) -> ModelProto:
+    """`name` is that of its input, an image that has this `side` or else any size."""
     rows, columns = torch.export.dims("rows", "columns")
-    shapes = torch.export.ShapesCollection()
-    for example in inputs.values() if any_size else ():
-        cell = example.shape[2] * STRIDE // inputs["rgb"].shape[2]
-        shapes[example] = {2: cell * rows, 3: cell * columns}
     model = torch.onnx.export(
         network.eval(),
-        tuple(inputs.values()),
-        input_names=list(inputs),
+        (torch.zeros(1, 3, side or 64, side or 96),),
+        input_names=[name],
         output_names=outputs,
-        dynamic_shapes=shapes.dynamic_shapes(network, tuple(inputs.values())),
+        dynamic_shapes=None if side else [{2: STRIDE * rows, 3: STRIDE * columns}],
         opset_version=18,
         verbose=False,
     ).model_proto

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from training.atlas import Atlas
-from training.augment import film_cheaply
+from training.augment import COARSENESSES, film_cheaply
 from training.crops import Targets, draw_batch
 from training.fitting import fit, half_precision
 from training.losses import map_loss, taught_targets
@@ -33,7 +33,7 @@ def make_lessons(atlas: Atlas, wide: BothLooks, batches: int) -> list[Tensor]:
     for _ in range(batches):
         batch = draw_batch(atlas, BATCH)
         good, poor = batch.rgb.split([BATCH - 1, 1])
-        rgb = torch.cat([good, film_cheaply(poor, (1, 1.5, 2.2)[len(lessons) % 3])]).round()
+        rgb = torch.cat([good, film_cheaply(poor, COARSENESSES[len(lessons) % 3])]).round()
         with half_precision():
             (taught,) = wide(rgb.contiguous(memory_format=torch.channels_last))
         lessons.append([rgb.byte(), *(part.half() for part in taught_targets(taught, batch))])

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from training.atlas import Atlas
-from training.augment import film_cheaply
+from training.augment import partly_poor
 from training.crops import draw_batch
 from training.fitting import compiled, fit, half_precision
 from training.losses import teacher_loss
@@ -62,8 +62,7 @@ def train_second_look(atlas: Atlas, teacher: Teacher, first: Network, steps: int
 
     def next_loss() -> Tensor:
         batch = draw_batch(atlas, 64)
-        good, *others = batch.rgb.split([58, 2, 2, 2])
-        rgb = torch.cat([good, *map(film_cheaply, others, (1, 1.5, 2.2))])
+        rgb = partly_poor(batch.rgb, 2)
         with half_precision():
             taught, _ = quick_teacher(batch.rgb)
             (maps,) = both(rgb.contiguous(memory_format=torch.channels_last))

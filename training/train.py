@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from training.atlas import Atlas
-from training.augment import film_cheaply
+from training.augment import partly_poor
 from training.click import list_nuclei, train_click
 from training.crops import draw_batch
 from training.datasets import load_examples, load_unlabelled
@@ -81,8 +81,7 @@ def toughen(atlas: Atlas, network: Network, steps: int) -> None:
 
     def next_loss() -> Tensor:
         batch = draw_batch(atlas, 8)
-        good, *others = batch.rgb.split([5, 1, 1, 1])
-        rgb = torch.cat([good, *map(film_cheaply, others, (1, 1.5, 2.2))])
+        rgb = partly_poor(batch.rgb, 1)
         maps, log_pixel_size, *_ = network.eval()(rgb)  # too few crops to normalise by
         return teacher_loss(maps, before(batch.rgb)[0], batch) + scale_loss(log_pixel_size, batch)
 
@@ -96,19 +95,23 @@ def train(run: Path, hold_out: bool, length: float) -> None:
     everything = load_examples()
     examples = [example for example in everything if not (hold_out and example.held_out)]
     atlas, steps = Atlas(examples), {name: round(n * length) for name, n in STEPS.items()}
+    run.mkdir(parents=True, exist_ok=True)
+
+    def keep(name: str, trained: nn.Module) -> None:
+        torch.save(trained.state_dict(), run / f"{name}.pt")
+
     torch.manual_seed(0)
-    teacher = train_teacher(atlas, steps["teacher"])
+    keep("teacher", teacher := train_teacher(atlas, steps["teacher"]))
     network = train_student(atlas, teacher, steps["nuclei"])
     toughen(atlas, network, steps["toughening"])
+    keep("nuclei", network)
     more = [replace(example, labels=outline(teacher, example)) for example in load_unlabelled()]
     wider_atlas = Atlas(examples + more)
     both = BothLooks(network, train_second_look(wider_atlas, teacher, network, steps["second"]))
+    keep("second", both.second)
     quick = train_quick_look(wider_atlas, both, steps["quick"])
-    click = train_click(atlas, list_nuclei(examples, network), steps["click"])
-    run.mkdir(parents=True, exist_ok=True)
-    kept = {"nuclei": network, "second": both.second, "quick": quick.second, "click": click}
-    for name, trained in kept.items():
-        torch.save(trained.state_dict(), run / f"{name}.pt")
+    keep("quick", quick.second)
+    keep("click", train_click(atlas, list_nuclei(examples, network), steps["click"]))
     if hold_out:
         for trained in (teacher, network, both, quick):
             print_scores(trained, [example for example in everything if example.held_out])
