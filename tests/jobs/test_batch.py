@@ -193,6 +193,32 @@ def test_rows_made_with_other_settings_say_so(image_file, tmp_path):
         assert pd.read_csv(out / "summary.csv")["message"].notna().sum() == marked
 
 
+@pytest.mark.parametrize("option", ["pixel_size", "regions", "labels"])
+def test_rows_made_with_other_options_say_so(option, image_file, tissue, tmp_path):
+    (regions := tmp_path / "a.geojson").write_text(json.dumps(mapping(box(0, 0, 200, 200))))
+    write_labels(labels := tmp_path / "true.tif", tissue.nuclei.labels)
+    value = {"pixel_size": 0.5, "regions": regions, "labels": labels}[option]
+    statuses([image_file], out := tmp_path / "out", Plan(**{option: value}))
+    statuses([shutil.copy(image_file, image_file.with_name("other.png"))], out)
+    assert pd.read_csv(out / "summary.csv")["message"].notna().tolist() == [True, False]
+
+
+def test_a_row_owns_up_to_two_pixel_sizes(image_file, models, tmp_path):
+    statuses([image_file], out := tmp_path / "out", Plan(pixel_size=0.25))
+    judging = Plan(model_paths=(models["pixels"],), always_outline=False)
+    for size, marked in ((0.5, True), (0.25, False)):
+        statuses([image_file], out, replace(judging, pixel_size=size))
+        assert pd.read_csv(out / "summary.csv")["message"].notna().tolist() == [marked]
+
+
+def test_only_classified_images_have_counts_by_class(image_file, models, tmp_path):
+    statuses([image_file], out := tmp_path / "out")
+    write_picture(glass := tmp_path / "glass.png", np.full((300, 300, 3), 240, np.uint8))
+    statuses([glass], out, Plan(pixel_size=0.25, model_paths=(models["nuclei"],)))
+    counts = pd.read_csv(out / "summary.csv")["nuclei_tumour"]
+    assert counts.fillna(-1).tolist() == [-1, 0]
+
+
 def test_nothing_of_an_image_outlives_its_replacement(image_file, models, tmp_path):
     out, paths = tmp_path / "out", (models["images"], models["pixels"])
     statuses([image_file], out, Plan(model_paths=paths, save_stages=True))
@@ -226,9 +252,11 @@ def test_an_image_is_never_taken_for_its_own_labels(labels, image_file, tmp_path
 
 
 def test_results_outlast_another_kind_of_run_and_a_damaged_image(image_file, models, tmp_path):
-    judging = Plan(model_paths=(models["images"],), always_outline=False)
+    judging = Plan(model_paths=(models["images"], models["pixels"]), always_outline=False)
     statuses([image_file], out := tmp_path / "out", judging)
+    judged = pd.read_csv(out / "summary.csv")
     statuses([image_file], out)
+    assert pd.read_csv(out / "summary.csv")[judged.columns].equals(judged)
     assert len(pd.read_csv(out / "predictions.csv")) == 1
     image_file.write_bytes(image_file.read_bytes()[:999])
     assert statuses([image_file], out, judging) == ["failed"]

@@ -13,8 +13,6 @@ import numpy as np
 import pytest
 
 import napari_histonuclei as hn
-from napari_histonuclei.network.runner import load_network
-from napari_histonuclei.segmentation.outline import Outliner
 
 VERSION_1 = Path(__file__).with_name("version-1")
 ENCODERS = {"version-1": "version-1", "version-2": "version-1", "version-3": "version-3"}
@@ -59,6 +57,14 @@ def answers(model, project):
     return (result.probabilities.mean((0, 1)) / 255).tolist()
 
 
+def opened(path, folder):
+    with zipfile.ZipFile(copy := shutil.copy(path, folder), "a") as archive:
+        archive.write(
+            path.parent.parent / ENCODERS[path.parent.name] / "encoder.onnx", "encoder.onnx"
+        )
+    return hn.open_model(copy)
+
+
 @pytest.mark.parametrize(
     "path",
     sorted(VERSION_1.parent.glob("version-*/*.hnmodel")),
@@ -66,19 +72,16 @@ def answers(model, project):
 )
 def test_a_model(path, tmp_path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
-    with zipfile.ZipFile(copy := shutil.copy(path, tmp_path), "a") as archive:
-        archive.write(
-            path.parent.parent / ENCODERS[path.parent.name] / "encoder.onnx", "encoder.onnx"
-        )
     project = hn.open_project(VERSION_1 / "work.histonuclei")
-    assert answers(hn.open_model(copy), project) == pytest.approx(expected, abs=0.01)
+    assert answers(opened(path, tmp_path), project) == pytest.approx(expected, abs=0.01)
 
 
-@pytest.mark.parametrize("thorough", [False, True])
-@pytest.mark.parametrize("version", sorted(set(ENCODERS.values())))
-def test_a_stored_network_outlines(version, thorough, tissue):
-    network = load_network((VERSION_1.with_name(version) / "encoder.onnx").read_bytes())
-    settings = hn.Settings(thorough=thorough)
-    outliner = Outliner.prepare(tissue.image, settings, network=network)
-    nuclei = outliner.assemble(map(outliner, outliner.tiles()), settings)
-    assert hn.score(tissue.nuclei, nuclei)["aji"] > 0.85
+def test_a_model_that_holds_a_second_look_still_sees_only_the_first(tmp_path):
+    network = opened(VERSION_1.with_name("version-3") / "pixels.hnmodel", tmp_path).network
+    maps = network.first_maps(hn.open_project(VERSION_1 / "work.histonuclei").image.read())
+    assert maps.std((1, 2)) == pytest.approx([7.1422, 5.9242, 3.0431, 2.7435], rel=0.003)
+
+
+def test_an_old_model_classifies_the_nuclei_that_segment_finds(tissue, tmp_path):
+    typed = hn.predict(opened(VERSION_1 / "nuclei.hnmodel", tmp_path), tissue.image)
+    assert np.array_equal(typed.labels, hn.segment(tissue.image).labels)

@@ -120,17 +120,12 @@ def _in_brief(summary: dict[str, Any]) -> str:
 def _write_summaries(ledger: Ledger, remarks: dict[str, Remark], plan: Plan) -> None:
     """A row for each image that the folder holds results for, or that this run was given."""
     summary, predictions = [], []
-    counts = dict.fromkeys(
-        (key for e in ledger.entries.values() for key in e.summary if key.startswith("nuclei_")), 0
-    )
     recorded = {
         source: Remark(entry.name, "done" if entry.signature else "not done", _caveat(entry, plan))
         for source, entry in ledger.entries.items()
     }
     for source, (name, status, message) in (recorded | remarks).items():
         figures = ledger.entries[source].summary if status == "done" else {}
-        if "nuclei" in figures:  # a class that the image lacks counts 0
-            figures = figures | counts | figures
         image = {"image": Path(source).name}
         summary.append(
             image | {"name": name, "status": status, **figures, "message": message, "path": source}
@@ -149,5 +144,7 @@ def _write_summaries(ledger: Ledger, remarks: dict[str, Remark], plan: Plan) -> 
 
 
 def _caveat(entry: Entry, plan: Plan) -> str:
-    is_alike = all(entry.tools.get(kind, mark) == mark for kind, mark in plan.tools.items())
-    return "" if is_alike else "From an earlier run, with other settings or another model."
+    if any(entry.tools.get(kind, mark) != mark for kind, mark in plan.tools.items()):
+        return "From an earlier run, with other settings or another model."
+    pixel_sizes = {mark.partition(" ")[2] for mark in entry.tools.values()}
+    return "From runs with different pixel sizes." if len(pixel_sizes) > 1 else ""

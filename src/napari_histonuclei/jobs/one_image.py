@@ -43,6 +43,8 @@ from napari_histonuclei.segmentation.tiles import Candidates
 if TYPE_CHECKING:
     from napari_histonuclei.project.project import Project
 
+TISSUE_AREA = "area_of_"
+
 
 @dataclass
 class ImageJob:
@@ -92,8 +94,11 @@ class ImageJob:
         if self.image and entry.source_fingerprint not in ("", mark):
             self._withdraw(*(name.removeprefix(entry.name) for name in entry.outputs))
             entry.summary, entry.prediction, entry.tools = {}, {}, {}
-        if plan.outlines:
-            entry.summary = {}
+        if plan.outlines:  # only what models said of the whole image still holds
+            entry.tools.pop("nuclei", None)
+            entry.summary = entry.prediction | {
+                key: value for key, value in entry.summary.items() if key.startswith(TISSUE_AREA)
+            }
         entry.signature, entry.source_fingerprint = "", mark
         entry.outputs = {
             n: mark for n, mark in entry.outputs.items() if (self.ledger.out / n).exists()
@@ -201,8 +206,8 @@ class ImageJob:
         model, folder = self.plan.models["pixels"], self._tiles_folder("pixels")
         result = classify_pixels(model, self.image, self.workers, progress, folder=folder)
         self._write(f".classes{self._suffix}", write_labels, result.mask, self.image.known_um)
-        areas = {f"area_of_{name}_mpx": area / 1e6 for name, area in result.areas_px2.items()}
-        kept = {key: v for key, v in self.entry.summary.items() if not key.startswith("area_of_")}
+        areas = {f"{TISSUE_AREA}{name}_mpx": area / 1e6 for name, area in result.areas_px2.items()}
+        kept = {key: v for key, v in self.entry.summary.items() if not key.startswith(TISSUE_AREA)}
         self.entry.summary = kept | in_units(areas, self.image.known_um)
         return result.regions(self.plan.within) if self.plan.outlines else []
 
@@ -220,9 +225,8 @@ class ImageJob:
         return Nuclei(labels, self.image.pixel_size, classes=classes)
 
     def _outline(self, regions: Regions | None, progress: Progress) -> Nuclei:
-        settings, model = self.plan.settings, self.plan.models.get("nuclei")
-        edits = self.project.stage_edits if self.project else None
-        outliner = Outliner.prepare(self.image, settings, edits, model.network if model else None)
+        settings, edits = self.plan.settings, self.project.stage_edits if self.project else None
+        outliner = Outliner.prepare(self.image, settings, edits)
         tiles = [] if self.project and self.as_corrected else outliner.tiles(regions=regions)
         folder = self._tiles_folder("outlines")
         shelf = Shelf(folder, partial(_outline, outliner), tiles, self.workers, progress)
@@ -289,6 +293,7 @@ class ImageJob:
             "pixel_size_source": size and size.source,
             "magnification": size and round(size.magnification),
             **{name: value for name, value in whole[0].items() if name not in ("region", "class")},
+            **{f"nuclei_{name}": 0 for name in (model.about.classes if model else ())},
             **{f"nuclei_{row['class']}": row["nuclei"] for row in whole[1:]},
             **self.entry.summary,
         }

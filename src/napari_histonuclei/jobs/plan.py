@@ -78,12 +78,19 @@ class Plan:
 
     @cached_property
     def tools(self) -> dict[str, str]:
-        """A mark of what makes each kind of result. Figures compare only where these agree."""
+        """For each kind of result, a mark of what makes it, and then any pixel size given.
+
+        Figures compare only where these agree.
+        """
         tools = dict(zip(self.models, map(fingerprint, self.model_paths), strict=True))
         if self.outlines:
-            outlining = version("napari-histonuclei"), self.settings.model_dump_json(), self.within
+            outlining = (
+                (version("napari-histonuclei"), self.settings.model_dump_json()),
+                (self.within, bool(self.regions), bool(self.labels)),
+            )
             tools["outlines"] = hashlib.sha256(repr(outlining).encode()).hexdigest()
-        return tools
+        size = f" {self.pixel_size}" if self.pixel_size else ""
+        return {kind: mark + size for kind, mark in tools.items()}
 
     def companions(self, image: Path, name: str) -> tuple[Path | None, Path | None]:
         """The image's file of regions and its file of labels."""

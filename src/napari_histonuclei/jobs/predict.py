@@ -12,11 +12,9 @@ from napari_histonuclei.classification.pixels.predict import PixelPrediction, cl
 from napari_histonuclei.classification.scale import scale_for_model
 from napari_histonuclei.core.image import Image, as_image
 from napari_histonuclei.core.nuclei import Nuclei, as_nuclei
-from napari_histonuclei.core.parallel import LOCAL
 from napari_histonuclei.core.progress import Progress, portion, silent
 from napari_histonuclei.measurement.table import measure_all
-from napari_histonuclei.segmentation.outline import Outliner
-from napari_histonuclei.segmentation.settings import Settings
+from napari_histonuclei.segmentation.outline import segment
 
 
 def predict(
@@ -38,10 +36,7 @@ def predict(
     if model.about.kind == "pixels":
         return classify_pixels(model, image, progress=progress)
     if nuclei is None:
-        outliner = Outliner.prepare(image, Settings(), network=model.network)
-        nuclei = outliner.assemble(
-            LOCAL.map(outliner, outliner.tiles(), portion(progress, 0, 0.4)), Settings()
-        )
+        nuclei = segment(image, progress=portion(progress, 0, 0.4))
     else:
         nuclei = as_nuclei(nuclei)
         image = image.with_pixel_size(pixel_size or nuclei.known_um)

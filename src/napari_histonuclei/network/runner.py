@@ -12,7 +12,7 @@ STRIDE = 16  # the sides of the input must be multiples of this
 ENCODER_WIDTHS = (16, 48, 80, 112)
 ENCODER_OUTPUTS = ("encoder_2", "encoder_4", "encoder_8", "encoder_16")
 # A second U-Net mends the first one's maps. The graph's second input turns on its narrow form, and
-# this constant its wide form. The network that a saved model holds may lack either.
+# this constant its wide form. Saved models take only the first look, and may hold no more.
 SWITCH = "look_again"
 
 

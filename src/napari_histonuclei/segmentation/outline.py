@@ -15,7 +15,7 @@ from napari_histonuclei.core.parallel import LOCAL, Workers
 from napari_histonuclei.core.pixel_size import PixelSize
 from napari_histonuclei.core.progress import Progress, silent
 from napari_histonuclei.core.window import Window
-from napari_histonuclei.network.runner import Network, shipped_network
+from napari_histonuclei.network.runner import shipped_network
 from napari_histonuclei.segmentation.brightfield import require_brightfield
 from napari_histonuclei.segmentation.grid import Grid
 from napari_histonuclei.segmentation.network_method import NetworkMethod
@@ -38,13 +38,7 @@ class Outliner:
     method: Method
 
     @classmethod
-    def prepare(
-        cls,
-        image: Image,
-        settings: Settings,
-        edits: StageEdits | None = None,
-        network: Network | None = None,
-    ) -> Outliner:
+    def prepare(cls, image: Image, settings: Settings, edits: StageEdits | None = None) -> Outliner:
         pixel_size = settle_pixel_size(image)
         if settings.method == "stages":
             calibration = Calibration(image, pixel_size.um)
@@ -53,7 +47,7 @@ class Outliner:
             stages = StagesMethod(calibration, settings.stages, edits)
             return cls(image, pixel_size, stages)
         grid = Grid.for_pixel_size(pixel_size.um)
-        method = NetworkMethod(network or shipped_network(), grid, settings.thorough)
+        method = NetworkMethod(shipped_network(), grid, settings.thorough)
         return cls(image, pixel_size, method)
 
     def tiles(
