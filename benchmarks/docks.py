@@ -20,7 +20,7 @@ from napari_histonuclei.core.window import Window
 from napari_histonuclei.correction.work import Edit, State
 from napari_histonuclei.files.labels import read_labels
 from napari_histonuclei.plugin.layers import look_at
-from napari_histonuclei.plugin.task import Task
+from napari_histonuclei.plugin.task import Turns
 from napari_histonuclei.plugin.window import open_window
 from napari_histonuclei.project.project import Project
 
@@ -39,11 +39,10 @@ class Bench:
     def is_busy(self, patience_ms):
         owners = (self.workspace, *self.docks.values())
         timers = (timer for owner in owners for timer in owner.findChildren(QTimer))
-        is_due = any(
-            t.isActive() and t.isSingleShot() and t.interval() <= patience_ms for t in timers
-        )
-        return is_due or any(
-            task.is_running for owner in owners for task in owner.findChildren(Task)
+        return any(
+            type(t) is Turns or (t.isSingleShot() and t.interval() <= patience_ms)
+            for t in timers
+            if t.isActive()
         )
 
     def until_idle(self, action, shown=None):

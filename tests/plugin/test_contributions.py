@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+from napari.layers import Layer
 from npe2 import PluginManifest
 
 import napari_histonuclei as hn
 from napari_histonuclei.correction.work import State
+from napari_histonuclei.plugin.layers import image_layer_data, image_of
 from napari_histonuclei.project.project import Project
 from napari_histonuclei.samples import real
 
@@ -95,3 +97,11 @@ def test_napari_saves_all_of_a_layer_that_shows_a_window(window, tissue, tmp_pat
     monkeypatch.setattr("napari_histonuclei.plugin.whole_layer.MAX_PIXELS", 100_000)
     with pytest.raises(hn.HistonucleiError, match="Measure dock"):
         layer.save(str(tmp_path / "a.tif"))
+
+
+@pytest.mark.parametrize("shape", [(3000, 3300), (3000, 3400), (90, 9000)])
+def test_a_large_image_is_shown_in_levels_but_read_as_it_is(shape):
+    image = hn.Image([np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)], "a")
+    layer = Layer.create(*image_layer_data(image))
+    assert layer.multiscale == (shape != (3000, 3300))
+    assert image_of(layer).identity == image.identity

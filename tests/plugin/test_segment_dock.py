@@ -123,6 +123,32 @@ def test_bad_input_is_a_message(window, tissue, tmp_path):
     assert "stack" in dock.message.text()
 
 
+def test_layers_join_in_turn_and_take_the_selection_only_if_asked(window, tissue):
+    session, layers = window.workspace.open_image(tissue.image), window.viewer.layers
+    blank = np.zeros(tissue.image.shape, np.uint8)
+    for role in "abc":
+        session.derived.show(role, "labels", blank)
+    session.derived.remove("b")
+    assert len(layers) == 1
+    window.settle()
+    assert [layer.name for layer in layers[1:]] == ["a", "c"]
+    assert layers.selection.active is session.base
+    for role in "de":
+        session.derived.show(role, "labels", blank)
+    session.derived.select("d")
+    window.settle()
+    assert layers.selection.active.name == "d"
+    assert window.viewer.add_labels(blank) is layers.selection.active
+
+
+def test_no_layer_follows_an_image_that_has_gone(window, tissue):
+    session = window.workspace.open_image(tissue.image)
+    session.view.ensure_layer()
+    window.viewer.layers.remove(session.base)
+    window.settle()
+    assert not window.viewer.layers
+
+
 @pytest.mark.parametrize(
     "upset", ["cancel", "remove", "rename", "reorder", "close", "again", "quit"]
 )
@@ -134,7 +160,9 @@ def test_a_run_survives_being_upset(upset, window, tissue, monkeypatch):
         window.viewer.layers,
     )
     window.press(dock, "Run", wait=False)
-    window.qtbot.waitUntil(lambda: bool(session.work.labels.chunks), timeout=60_000)
+    window.qtbot.waitUntil(
+        lambda: session.work.labels.count() * len(layers[1:]) > 0, timeout=60_000
+    )
     {
         "cancel": dock.task_bar.cancel_button.click,
         "remove": lambda: layers.remove(session.base),

@@ -9,7 +9,7 @@ from qtpy.QtGui import QMouseEvent
 from qtpy.QtWidgets import QApplication
 
 from napari_histonuclei.plugin.layers import to_world
-from napari_histonuclei.plugin.task import Task
+from napari_histonuclei.plugin.task import Turns
 from napari_histonuclei.plugin.widgets import dialogs
 from napari_histonuclei.plugin.workspace import workspace_of
 
@@ -48,10 +48,7 @@ class User:
         def is_idle():
             owners = [self.workspace, *self._docks]
             timers = [timer for owner in owners for timer in owner.findChildren(QTimer)]
-            is_due = any(timer.isActive() and timer.isSingleShot() for timer in timers)
-            return not is_due and not any(
-                task.is_running for owner in owners for task in owner.findChildren(Task)
-            )
+            return not any(t.isActive() and (t.isSingleShot() or type(t) is Turns) for t in timers)
 
         self.qtbot.wait(5)
         self.qtbot.waitUntil(is_idle, timeout=90_000)

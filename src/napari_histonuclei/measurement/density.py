@@ -28,7 +28,7 @@ def density_map(
     total = density(places)
     share = (total / np.percentile(total[total > 0], 99)).clip(0, 1)
     if classes:
-        colours = class_colours(names)
+        colours = class_colours([*names, *classes.values()])
         own = np.array([classes.get(label, "") for label in extents.ids.tolist()], object)
         commonest = np.argmax([density(places[own == name]) for name in colours], axis=0)
         rgb = np.array(list(colours.values()), np.uint8)[commonest]

@@ -166,16 +166,13 @@ class Colouring(QObject):
         session, view = self._session, self._session.view
         is_far = view.layer is not None and view.is_windowed and not view.step
         if is_far and session.work.labels.chunks:
-            state = session.work.state.copy()
-            classes = state.all_classes if self.by == BY_CLASS else {}
-            names = [*self.class_names, *classes.values()]
+            labels, names = session.work.labels.copy(), list(self.class_names)
+            classes = session.work.state.all_classes if self.by == BY_CLASS else {}
 
             def show(result: tuple[np.ndarray, int]) -> None:
                 session.derived.show(OVERVIEW, "image", result[0], (0, 0), result[1], rgb=True)
                 session.derived.set_visible(OVERVIEW, not view.step)
 
-            self._overview.start(
-                "Mapping", lambda _: density_map(state.labels, classes, names), show
-            )
+            self._overview.start("Mapping", lambda _: density_map(labels, classes, names), show)
         else:
             session.derived.set_visible(OVERVIEW, False)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from napari.layers import Image as ImageLayer
 from napari.layers import Layer
 from qtpy.QtCore import QObject
 
@@ -16,6 +17,7 @@ from napari_histonuclei.plugin.layers import (
     remove_layers,
 )
 from napari_histonuclei.plugin.quick_contours import quicken_contours
+from napari_histonuclei.plugin.task import Turns
 
 TRANSFORM_EVENTS = ("scale", "translate", "rotate", "shear", "affine", "units")
 
@@ -25,22 +27,30 @@ class _Shown:
     layer: Layer
     origin: tuple[float, float]
     step: float
+    is_waiting: bool = False  # to be added to the viewer
 
 
 class DerivedLayers(QObject):
-    """By role, such as "seeds". One that the user removed is made again when it is next shown."""
+    """By role, such as "seeds". One that the user removed is made again when it is next shown.
+
+    A new layer can be used at once, but joins the viewer in a turn of its own, since napari holds
+    the window for a twentieth of a second over each.
+    """
 
     def __init__(self, owner: QObject, viewer: Any, base: Layer) -> None:
         super().__init__(owner)
         self._viewer, self._base = viewer, base
         self._shown: dict[str, _Shown] = {}
+        self._to_select: Layer | None = None
+        self.adding = Turns(self, self._add_next)
         self.is_updating = False  # so that listeners can tell our changes from the user's
         for name in TRANSFORM_EVENTS:
             getattr(base.events, name).connect(self._follow_base)
 
     def get(self, role: str) -> Any:
         shown = self._shown.get(role)
-        return shown.layer if shown and shown.layer in self._viewer.layers else None
+        is_there = shown and (shown.is_waiting or shown.layer in self._viewer.layers)
+        return shown.layer if shown and is_there else None
 
     def adopt(self, role: str, layer: Layer) -> None:
         quicken_contours(layer)
@@ -49,6 +59,7 @@ class DerivedLayers(QObject):
     def hand_over(self, role: str, heir: "DerivedLayers") -> None:
         if role in self._shown:
             heir._shown[role] = self._shown.pop(role)
+            heir.adding.start()
 
     def show(
         self,
@@ -65,25 +76,31 @@ class DerivedLayers(QObject):
         self.is_updating = True
         try:
             if layer is None:
-                contour, selected = options.pop("contour", 0), list(self._viewer.layers.selection)
+                contour = options.pop("contour", 0)
                 options = {"name": role, "metadata": {} if is_input else {DERIVED: True}} | options
                 layer = Layer.create(data, options | where, kind)
                 if contour:
                     quicken_contours(layer)
                     layer.contour = contour
-                self._shown[role] = _Shown(layer, origin, step)
-                self._viewer.layers.insert(self._position_for(kind), layer)
+                self._shown.pop(role, None)  # so that layers join in the order of their making
+                self._shown[role] = _Shown(layer, origin, step, is_waiting=True)
                 self.set_visible(role, layer.visible)
-                if selected and (not is_input or is_put_aside(layer)):
-                    self._viewer.layers.selection = selected
+                self._to_select = layer if is_input else self._to_select
+                self.adding.start()
             else:
-                self._shown[role] = _Shown(layer, origin, step)
+                self._shown[role].origin, self._shown[role].step = origin, step
                 if layer.data is not data:
                     layer.data = data
                 place(layer, where)
         finally:
             self.is_updating = False
         return layer
+
+    def select(self, role: str) -> None:
+        """Now, or as soon as it joins the viewer."""
+        self._to_select = self.get(role)
+        if self._to_select in self._viewer.layers:
+            self._viewer.layers.selection.active = self._to_select
 
     def set_visible(self, role: str, visible: bool) -> None:
         """While the image is put aside, this says what to show when it comes back."""
@@ -102,14 +119,20 @@ class DerivedLayers(QObject):
     def layers(self) -> dict[str, Layer]:
         return {role: layer for role in self._shown if (layer := self.get(role)) is not None}
 
-    def _position_for(self, kind: str) -> int:
-        """A picture goes just above the image, so that it hides no outlines."""
-        layers = self._viewer.layers
-        return (
-            layers.index(self._base) + 1
-            if kind == "image" and self._base in layers
-            else len(layers)
-        )
+    def _add_next(self) -> None:
+        shown = next((shown for shown in self._shown.values() if shown.is_waiting), None)
+        if shown is None:
+            self.adding.stop()
+            return
+        layers, layer, shown.is_waiting = self._viewer.layers, shown.layer, False
+        # A picture goes just above the image, so that it hides no outlines.
+        is_picture = isinstance(layer, ImageLayer) and self._base in layers
+        is_wanted = layer is self._to_select and not is_put_aside(layer)
+        layers._activate_on_insert = is_wanted or not layers.selection
+        try:
+            layers.insert(layers.index(self._base) + 1 if is_picture else len(layers), layer)
+        finally:
+            layers._activate_on_insert = True
 
     def _follow_base(self) -> None:
         for shown in self._shown.values():

@@ -22,7 +22,8 @@ from napari_histonuclei.core.window import Window
 SOURCE = "histonuclei source"
 DERIVED = "histonuclei derived"  # a layer that only shows something, and is no input
 PROJECT = "histonuclei project"  # set by the reader, and taken out by the workspace
-LARGEST_SINGLE_LEVEL = 8192  # a graphics card may not take a wider texture
+WIDEST_TEXTURE = 8192  # a graphics card may take no more
+WHOLE_PIXELS = 10_000_000  # up to this, a layer is one texture; a larger one holds the window
 # Hidden so that another image can show, and to be shown again. The user's own choices hold.
 PUT_ASIDE: WeakSet[Layer] = WeakSet()
 LayerData = tuple[Any, dict[str, Any], str]
@@ -30,16 +31,12 @@ LayerData = tuple[Any, dict[str, Any], str]
 
 def image_layer_data(image: Image) -> LayerData:
     levels = list(image.levels)
-    while max(levels[-1].shape[:2]) > (LARGEST_SINGLE_LEVEL if len(levels) == 1 else 2048):
-        if (
-            not isinstance(levels[-1], np.ndarray)
-            and max(levels[-1].shape[:2]) <= LARGEST_SINGLE_LEVEL
-        ):
-            break
+    while not _fits(levels[-1], is_alone=len(levels) == 1):
         levels.append(thinned(levels[-1]))
     source = {
         "path": image.path and str(image.path.resolve()),
         "pixel_size": image.pixel_size and asdict(image.pixel_size),
+        "levels": len(image.levels),  # the others are only for show
     }
     options = {
         "name": image.name,
@@ -50,6 +47,22 @@ def image_layer_data(image: Image) -> LayerData:
         **physical_scale(image),
     }
     return (levels if len(levels) > 1 else levels[0]), options, "image"
+
+
+def _fits(level: Any, is_alone: bool) -> bool:
+    """Whether it can be a layer's coarsest level. Thinning one in a file would save no reading."""
+    height, width = level.shape[:2]
+    most = WHOLE_PIXELS if is_alone else WHOLE_PIXELS / 4
+    is_light = height * width <= most or not isinstance(level, np.ndarray)
+    return is_light and max(height, width) <= WIDEST_TEXTURE
+
+
+def with_overview(image: Image) -> Image:
+    """With a slide's coarsest level in memory, or napari would read it in the window's thread."""
+    *finer, coarsest = image.levels
+    if not finer or max(coarsest.shape[:2]) > WIDEST_TEXTURE:
+        return image
+    return replace(image, levels=[*finer, np.asarray(coarsest)])
 
 
 def thinned(level: Any) -> Any:
@@ -72,13 +85,14 @@ def physical_scale(image: Image) -> dict[str, Any]:
 
 def image_of(layer: Layer) -> Image:
     """Any image layer, whichever plugin made it."""
-    levels = list(layer.data) if layer.multiscale else [layer.data]
+    source = layer.metadata.get(SOURCE, {})
+    levels = list(layer.data)[: source.get("levels")] if layer.multiscale else [layer.data]
     if (
         layer.ndim == 3 and levels[0].shape[0] == 3
     ):  # a planar TIFF, as napari's own reader gives it
         levels = [level.transpose(1, 2, 0) for level in levels]
     image = Image.from_levels(levels, layer.name)
-    if source := layer.metadata.get(SOURCE):
+    if source:
         size = source["pixel_size"] and PixelSize(**source["pixel_size"])
         return replace(image, pixel_size=size, path=source["path"] and Path(source["path"]))
     path = Path(layer.source.path or "")

@@ -100,7 +100,7 @@ class RegionsLayer(QObject):
         layer = self._layer()
         layer.selected_data = set()
         self.name_next(name, excluded)
-        self._viewer.layers.selection.active = layer
+        self._derived.select(ROLE)
         layer.mode = "add_polygon_lasso"
 
     def stop_drawing(self, instead: Any) -> None:

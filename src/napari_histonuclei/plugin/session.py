@@ -245,6 +245,7 @@ class Session(QObject):
         if self.gesture:
             self.gesture.disarm()
         self.stages.stage = ""
+        self.derived.adding.stop()
         for task in self.findChildren(Task):
             task.cancel()
         for timer in self.findChildren(QTimer):

@@ -197,7 +197,7 @@ class StagePreview(QObject):
             middle = np.add(shown.origin, np.divide(shown.shape, 2))
             look_at(session.viewer, session.base, middle, 0.9 * max(shown.shape))
         foremost = SEEDS if self.stage == "seeds" else IN_SIGHT[self.stage][0]
-        session.viewer.layers.selection.active = derived.get(foremost)
+        derived.select(foremost)
 
     def _show_layer(self, view: View) -> None:
         role, data, step, source = view

@@ -15,6 +15,7 @@ from napari_histonuclei.core.progress import Progress
 
 Job = Callable[[Progress], Any]
 SLICE_S = 0.02  # how long results may hold the window before it gets a turn
+MOST_PASSES = 3  # in a row, so that work goes on while the user pans
 
 
 def delay(owner: QObject, action: Callable[[], None], milliseconds: int = 0) -> QTimer:
@@ -24,6 +25,27 @@ def delay(owner: QObject, action: Callable[[], None], milliseconds: int = 0) -> 
     timer.setInterval(milliseconds)
     timer.timeout.connect(action)
     return timer
+
+
+class Turns(QTimer):
+    """Acts again and again while it runs, but lets a busy window draw and take input first."""
+
+    _last_tick = _last_late = 0.0  # of any of them, or two could act with no break between
+
+    def __init__(self, owner: QObject, action: Callable[[], None]) -> None:
+        super().__init__(owner)
+        self._action, self._passed = action, 0
+        self.setInterval(4)
+        self.timeout.connect(self._take_turn)
+
+    def _take_turn(self) -> None:
+        earlier, Turns._last_tick = Turns._last_tick, (now := time.monotonic())
+        if now - earlier > 0.01:
+            Turns._last_late = now
+        is_busy = now - Turns._last_late < 0.002
+        self._passed = self._passed + 1 if is_busy and self._passed < MOST_PASSES else 0
+        if not self._passed:
+            self._action()
 
 
 @dataclass(eq=False)
@@ -58,9 +80,7 @@ class Task(QObject):
         self.title = ""
         self._run: _Run | None = None
         self._thread: threading.Thread | None = None
-        self._timer = QTimer(self)
-        self._timer.setInterval(5)
-        self._timer.timeout.connect(self._deliver)
+        self._timer = Turns(self, self._deliver)
 
     @property
     def is_running(self) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import napari
 import numpy as np
 from qtpy.QtWidgets import QApplication
+from vispy.visuals import LineVisual
 
 from napari_histonuclei.samples.synthetic import synthetic_tissue
 
@@ -29,10 +30,13 @@ def open_window() -> dict[str, Any]:
     """The docks of a new viewer, for a process that is ours alone."""
     # napari leaves these to the first layer, which then holds the window for half a second.
     napari.layers.Labels(np.zeros((1, 1), np.uint8))
+    LineVisual(method="agg")
     docks = open_docks(napari.Viewer(title="HistoNuclei"))
     # The learners silence this themselves, but the window's thread can reset the filters meanwhile.
     warnings.filterwarnings("ignore", "lbfgs failed to converge")
     gc.freeze()  # or each full collection searches all that was imported, for 0.2 s
+    # One still takes half of that, and napari starts its own whenever a layer goes.
+    gc.set_threshold(*gc.get_threshold()[:2], 300)
     return docks
 
 

@@ -1,5 +1,6 @@
 """What the docks of one viewer share: the settings, the models, and a session for each image."""
 
+import sys
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -66,6 +67,8 @@ class Workspace(QObject):
         events.removing.connect(self._on_removing)
         QCoreApplication.instance().aboutToQuit.connect(self._close_all)
         self._layers_settled.start(0)
+        # The window's thread waits this long for a busy worker at each of its many calls into Qt.
+        sys.setswitchinterval(0.0005)
 
     def change_settings(self, settings: Settings) -> None:
         previous, self.settings = self.settings, settings

@@ -33,9 +33,7 @@ from napari_histonuclei.segmentation.settings import Settings
 from napari_histonuclei.segmentation.stages.edits import Patch, StageEdits
 
 VERSION = 2
-IDS_PER_PART = (
-    20_000  # JSON lets no other thread run, and a slide in one part would freeze the window
-)
+IDS_PER_PART = 20_000  # JSON lets no other thread run, so one part would freeze the window
 BY_ID = {"corrected": bool, "classes": str, "predicted": str, "confidence": float}
 
 

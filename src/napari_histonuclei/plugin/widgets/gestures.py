@@ -4,12 +4,12 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QPoint, Qt, QTimer
+from qtpy.QtCore import QPoint, Qt
 from qtpy.QtGui import QColor, QCursor, QPainter, QPaintEvent, QPen, QPolygon
 from qtpy.QtWidgets import QApplication, QWidget
 
 from napari_histonuclei.plugin.layers import to_pixels
-from napari_histonuclei.plugin.session import Session
+from napari_histonuclei.plugin.session import NUCLEI, Session
 
 CLICK_PIXELS = 5  # on the screen; a hand moves this much in a click
 
@@ -49,20 +49,20 @@ class Gesture:
         if session.gesture:
             session.gesture.disarm()
         session.gesture = self
-        session.viewer.layers.selection.active = layer
+        session.derived.select(NUCLEI)
         layer.visible, layer.mode = True, "pan_zoom"
         layer.mouse_pan, layer.cursor = not strokes, "cross"
         layer.mouse_drag_callbacks.append(self._on_press)
         layer.events.mode.connect(self._on_mode)
         self._selection = session.viewer.layers.selection
-        self._selection.events.active.connect(self._on_active)
+        self._selection.events.active.connect(self._on_mode)
 
     def disarm(self) -> None:
         if self._session.gesture is self:
             self._session.gesture = None
             self._layer.mouse_drag_callbacks.remove(self._on_press)
             self._layer.events.mode.disconnect(self._on_mode)
-            self._selection.events.active.disconnect(self._on_active)
+            self._selection.events.active.disconnect(self._on_mode)
             if self._layer.mode == "pan_zoom":
                 self._layer.mouse_pan, self._layer.cursor = True, "standard"
             self._on_disarm()
@@ -70,9 +70,6 @@ class Gesture:
     def _on_mode(self) -> None:
         if self._layer.mode != "pan_zoom" or self._selection.active is not self._layer:
             self.disarm()
-
-    def _on_active(self) -> None:
-        QTimer.singleShot(0, self._on_mode)  # a layer of ours takes the selection only for a moment
 
     def _on_press(self, layer: Any, event: Any) -> Generator[None, None, None]:
         if event.button != 1:

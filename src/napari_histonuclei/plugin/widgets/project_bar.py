@@ -1,5 +1,6 @@
 """Opening images and projects, saving projects, and the offer of work that was never saved."""
 
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.files.images import IMAGE_SUFFIXES, open_image
 from napari_histonuclei.files.inputs import PROJECT_SUFFIX
 from napari_histonuclei.plugin.autosaver import abandoned_autosaves
+from napari_histonuclei.plugin.layers import with_overview
 from napari_histonuclei.plugin.task import Task
 from napari_histonuclei.plugin.widgets import dialogs
 from napari_histonuclei.plugin.widgets.dock import Dock
@@ -55,16 +57,17 @@ class ProjectBar(QWidget):
         if path.suffix.lower() != PROJECT_SUFFIX:
             dock.task.start(
                 "Opening",
-                lambda _: open_image(path),
+                lambda _: with_overview(open_image(path)),
                 lambda image: dock.present(dock.workspace.open_image(image)),
             )
             return
 
         def job(_: Progress) -> Project | ImageLost:
             try:
-                return open_project(path, open_image(image_path) if image_path else None)
+                project = open_project(path, open_image(image_path) if image_path else None)
             except ImageLost as lost:
                 return lost
+            return replace(project, image=with_overview(project.image))
 
         def show(project: Project | ImageLost) -> None:
             if isinstance(project, ImageLost):

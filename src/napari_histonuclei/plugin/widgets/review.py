@@ -1,6 +1,7 @@
 """A batch's results, which open one at a time to be looked at and corrected."""
 
 import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from napari_histonuclei.jobs.batch import Outcome, run_batch
 from napari_histonuclei.jobs.plan import Plan
 from napari_histonuclei.jobs.review import open_result, project_path
 from napari_histonuclei.plugin.colouring import class_colormap
+from napari_histonuclei.plugin.layers import with_overview
 from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.task import Task
 from napari_histonuclei.plugin.widgets.dock import ERROR_COLOUR, Dock
@@ -72,7 +74,8 @@ class Review(QWidget):
 
         def job(_: Progress) -> Any:
             self._dock.saving.wait()  # it may be saving this very image
-            return open_result(out, outcome, plan)
+            project, tissue = open_result(out, outcome, plan)
+            return replace(project, image=with_overview(project.image)), tissue
 
         def show(result: Any) -> None:
             project, tissue = result

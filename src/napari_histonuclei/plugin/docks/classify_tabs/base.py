@@ -14,7 +14,7 @@ from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.files.images import open_image
-from napari_histonuclei.plugin.layers import look_at
+from napari_histonuclei.plugin.layers import look_at, with_overview
 from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.task import Task, delay
 from napari_histonuclei.plugin.widgets import dialogs
@@ -125,7 +125,7 @@ class ModelTab(Dock):
         else:
             self.task.start(
                 "Opening",
-                lambda _: self.open_case_image(case["image"]),
+                lambda _: with_overview(self.open_case_image(case["image"])),
                 lambda image: show(self.workspace.open_image(image)),
             )
 

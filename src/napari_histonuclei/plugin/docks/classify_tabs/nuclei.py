@@ -16,7 +16,7 @@ from napari_histonuclei.jobs.teach_nuclei import Guesses, NucleusTeacher, OpenNu
 from napari_histonuclei.plugin.colouring import BY_CLASS
 from napari_histonuclei.plugin.docks.classify_tabs.base import ModelTab
 from napari_histonuclei.plugin.layers import visible_window
-from napari_histonuclei.plugin.session import MARKER, Session
+from napari_histonuclei.plugin.session import MARKER, NUCLEI, Session
 from napari_histonuclei.plugin.task import delay
 from napari_histonuclei.plugin.widgets.folder_list import FolderList
 from napari_histonuclei.plugin.widgets.forms import SettingsForm
@@ -118,7 +118,7 @@ class NucleiTab(ModelTab):
                     "Preparing", lambda step: self.teacher.prepare(nuclei, step)
                 )
             )
-        self.viewer.layers.selection.active = session.view.layer
+        session.derived.select(NUCLEI)
         self._label.setChecked(True)
         session.colouring.colour_by(BY_CLASS)
 

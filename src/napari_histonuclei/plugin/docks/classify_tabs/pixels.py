@@ -17,7 +17,7 @@ from napari_histonuclei.core.window import Window
 from napari_histonuclei.jobs.teach_pixels import OpenStrokes, PixelTeacher
 from napari_histonuclei.plugin.docks.classify_tabs.base import ModelTab
 from napari_histonuclei.plugin.layers import is_labels, visible_window
-from napari_histonuclei.plugin.session import Session
+from napari_histonuclei.plugin.session import SCRIBBLES, Session
 from napari_histonuclei.plugin.strokes import strokes_from
 from napari_histonuclei.plugin.task import delay
 from napari_histonuclei.plugin.tissue_layers import TISSUE, show_tissue
@@ -133,7 +133,7 @@ class PixelsTab(ModelTab):
             session.scribbles.number_of(self.classes.current),
             True,
         )
-        self.viewer.layers.selection.active = layer
+        session.derived.select(SCRIBBLES)
         layer.mode = "paint"
         self._is_too_far = False
         self._offer_brush()
