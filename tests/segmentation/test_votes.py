@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.ndimage import maximum_filter, minimum_filter
 
-from napari_histonuclei.classification.pixels.nucleus_maps import NUCLEUS_MAPS, nucleus_maps
+from napari_histonuclei.classification.pixels import nucleus_maps
 from napari_histonuclei.core.nuclei import USUAL_CONFIDENCE
 from napari_histonuclei.segmentation.pieces import Pieces, Seams
 from napari_histonuclei.segmentation.votes import Election, decode
@@ -31,10 +31,16 @@ def test_votes_part_two_touching_nuclei():
 def test_the_pixel_classifier_sees_each_nucleus_under_its_size():
     centres = np.array([(0, 0), (10, 10), (28, 28)])
     truth = discs(SHAPE, (10, 10, 2.1), (28, 28, 6))  # 16 and 48 pixels of the image across
-    maps = nucleus_maps(maps_of(truth, centres[truth], 12), 4).values
-    seen = dict(zip(NUCLEUS_MAPS, maps[tuple(centres[1:].T)].T, strict=True))
-    assert seen["nuclei over 12 px, within 5 px"] == pytest.approx([1, 1], abs=0.1)
-    assert seen["nuclei over 24 px, within 16 px"] == pytest.approx([0, 1], abs=0.1)
+    maps = nucleus_maps.discs(maps_of(truth, centres[truth], 12), 4)
+    places = 4 * np.array([(10, 10), (28, 28), (28, 23), (28, 18)]) + 1.5
+    seen = dict(zip(nucleus_maps.DISCS, maps.at(places).T, strict=True))
+    assert seen["a nucleus over 12 px, within 14 px"] == pytest.approx([1, 1, 0, 0], abs=0.2)
+    assert seen["a nucleus over 24 px, within 28 px"] == pytest.approx([0, 1, 1, 0], abs=0.2)
+
+
+def test_the_pixel_classifier_sees_no_nuclei_in_glass():
+    glass = np.zeros(SHAPE, int)
+    assert nucleus_maps.discs(maps_of(glass, np.zeros((*SHAPE, 2))), 4).values.max() == 0
 
 
 def test_a_nucleus_with_two_peaks_and_no_seam_is_one():

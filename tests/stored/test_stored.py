@@ -15,7 +15,7 @@ import pytest
 import napari_histonuclei as hn
 
 VERSION_1 = Path(__file__).with_name("version-1")
-ENCODERS = {"version-1": "version-1", "version-2": "version-1", "version-3": "version-3"}
+ENCODERS = {1: "version-1", 2: "version-1", 3: "version-3", 4: "version-3"}
 EXPECTED = json.loads((VERSION_1 / "expected.json").read_text())
 
 
@@ -59,9 +59,8 @@ def answers(model, project):
 
 def opened(path, folder):
     with zipfile.ZipFile(copy := shutil.copy(path, folder), "a") as archive:
-        archive.write(
-            path.parent.parent / ENCODERS[path.parent.name] / "encoder.onnx", "encoder.onnx"
-        )
+        holder = ENCODERS[int(path.parent.name.removeprefix("version-"))]
+        archive.write(VERSION_1.with_name(holder) / "encoder.onnx", "encoder.onnx")
     return hn.open_model(copy)
 
 

@@ -17,8 +17,8 @@ from napari_histonuclei.files.archive import open_archive, write_archive
 from napari_histonuclei.files.documents import format_document, parse_document
 from napari_histonuclei.network.runner import Network, load_network
 
-# Earlier versions read the same. Their networks have no quick look, and 1 names no maps of nuclei.
-VERSION = 3
+# Earlier versions read the same. Their pixel models name other maps of nuclei, or none.
+VERSION = 4
 MODEL_SUFFIX = ".hnmodel"
 Kind = Literal["images", "nuclei", "pixels"]
 

@@ -59,6 +59,11 @@ class Election:
         owners *= margin > 0
         return cls(votes, territory, margin, owners, Pieces.of(owners, maps, votes, count))
 
+    @classmethod
+    def of_first_look(cls, maps: np.ndarray) -> Election:
+        """Saved models learned from these pieces, so they stay as they are when outlining improves."""
+        return cls.hold(maps, blur=0.85, spacing=5)
+
     def labels(self, shape: tuple[int, int], ids: np.ndarray) -> np.ndarray:
         """With each piece under its own one of `ids`."""
         # Enlarging the votes and the margin, not the labels, gives smooth outlines.

@@ -42,7 +42,7 @@ class PlainOutlining(NetworkMethod):
     margin = 64  # the first look alone needs no more
 
     def outline(self, rgb: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        election = Election.hold(self.network.first_maps(rgb), blur=0.85, spacing=5)
+        election = Election.of_first_look(self.network.first_maps(rgb))
         confidence = election.pieces.traits()["nuclear"]
         return election.labels(window.shape, np.arange(len(confidence))), confidence
 

@@ -9,7 +9,7 @@ import numpy as np
 from napari_histonuclei.classification.activations import Maps, encode
 from napari_histonuclei.classification.model import Model
 from napari_histonuclei.classification.pixels.filter_bank import MARGIN, apply_filters, filter_names
-from napari_histonuclei.classification.pixels.nucleus_maps import NUCLEUS_MAPS, nucleus_maps
+from napari_histonuclei.classification.pixels.nucleus_maps import BUMPS, DISCS, bumps, discs
 from napari_histonuclei.classification.settings import PixelTraining
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.window import Window
@@ -26,7 +26,7 @@ class EncoderFeatures:
     """The default recipe: activations at four sizes, multiscale filters, and maps of nuclei."""
 
     network: Network
-    nucleus_maps: tuple[str, ...] = NUCLEUS_MAPS  # a saved model may read none
+    nucleus_maps: tuple[str, ...] = DISCS  # a saved model may read others, or none
     step: ClassVar[int] = 8
     tile: ClassVar[int] = 1536
 
@@ -47,7 +47,7 @@ class EncoderFeatures:
     @property
     def emphasis(self) -> np.ndarray:
         """The few maps of nuclei would be drowned by a thousand activations."""
-        return np.where(np.isin(self.names, NUCLEUS_MAPS), 10, 1)
+        return np.where(np.isin(self.names, DISCS), 15, 1)
 
     def compute(self, image: Image, window: Window) -> np.ndarray:
         """(rows, columns, features), a cell for each `step` pixels of an aligned window."""
@@ -65,7 +65,8 @@ class EncoderFeatures:
             if shrink <= 2:
                 views += [levels[n].coarsened(STRIDE * shrink).blurred(2) for n in (4, 8)]
             if shrink == 2 and self.nucleus_maps:
-                views.append(nucleus_maps(self.network.first_maps(rgb), 2 * shrink))
+                draw = bumps if self.nucleus_maps == BUMPS else discs
+                views.append(draw(self.network.first_maps(rgb), 2 * shrink))
             if shrink == 4:
                 views.append(Maps(_multiscale_filters(rgb), shrink))
             for view in views:

@@ -19,13 +19,13 @@ from napari_histonuclei.core.progress import Progress, portion
 
 _FOREST = {"n_estimators": 30, "min_samples_leaf": 5, "max_depth": 14}
 OPTIONS: dict[str, dict[str, Any]] = {
-    "linear": {"max_iter": 40},
+    "linear": {"max_iter": 100},
     "mlp": {"hidden_layer_sizes": (64,), "alpha": 5.0, "max_iter": 6},
     "tree": {"max_depth": 8, "min_samples_leaf": 20},
     "forest": _FOREST,
     "extra-trees": _FOREST,
 }
-LINEAR_C = 5  # over the number of rows, so that the penalty weighs the same with few or many
+LINEAR_C = 2  # over the number of rows, so that the penalty weighs the same with few or many
 COMPONENT_CHOICES = (2, 4, 8, 12, 16, 24)
 Search = dict[str, Any]  # fitness by generation, the features chosen, the variance explained
 

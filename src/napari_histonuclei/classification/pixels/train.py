@@ -27,7 +27,7 @@ from napari_histonuclei.classification.pixels.fitting import (
     fit_plainly,
 )
 from napari_histonuclei.classification.pixels.likeness import SIDE, likeness
-from napari_histonuclei.classification.pixels.nucleus_maps import NUCLEUS_MAPS
+from napari_histonuclei.classification.pixels.nucleus_maps import DISCS
 from napari_histonuclei.classification.pixels.predict import classify_pixels
 from napari_histonuclei.classification.pixels.samples import (
     LabelledImage,
@@ -114,7 +114,7 @@ class Training:
             classifier=classifier_of(self.settings),
             classes=list(self.classes),
             class_values=tuple(self.classes.values()),
-            columns=NUCLEUS_MAPS
+            columns=DISCS
             if is_default
             else tuple(np.array(self.features.names)[fitted.columns].tolist()),
             **about,
