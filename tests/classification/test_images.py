@@ -117,6 +117,13 @@ def test_slides_of_one_patient_in_folders_of_tiles_are_one(tmp_path):
     assert {case.patient for case in tidy_cases(read_cases(tmp_path))} == {"tcga-ab-0001"}
 
 
+def test_a_patients_folder_is_found_under_a_days(tmp_path):
+    for name in ("a/monday/Patient 7/x/0.png", "a/friday/patient_07/0.png", "b/ann/p1/0.png"):
+        write_picture(tmp_path / name, np.zeros((2, 2), np.uint8))
+    first, second, third = (case.patient for case in tidy_cases(read_cases(tmp_path)))
+    assert (first, third) == (second, "ann")
+
+
 def test_patients_who_share_an_image_are_one():
     copies = [Case(case.source, case.class_name, case.patient + " - Copy") for case in CASES]
     assert "over 8 patients" in hn.train_images([*copies[::2], *CASES]).report["split"]

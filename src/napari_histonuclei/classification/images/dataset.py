@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
 
@@ -53,8 +54,9 @@ def read_cases(path: Path) -> list[Case]:
 
 def _folder_patient(within_class: Path) -> str | None:
     """A recognised name goes first: BreakHis's own folders are kinds of tumour, not patients."""
-    folder = within_class.parts[0] if len(within_class.parts) > 1 else None
-    return patient_in_name(str(within_class)) or folder
+    folders = within_class.parts[:-1]
+    said = (name for name in folders if re.match(r"(patient|subject)[\W_]*\d", name, re.IGNORECASE))
+    return patient_in_name(str(within_class)) or next(chain(said, folders), None)
 
 
 def _cases_in_table(path: Path) -> list[Case]:
