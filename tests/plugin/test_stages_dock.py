@@ -42,12 +42,18 @@ def test_edits_of_seeds_and_regions_reach_the_result(window, tissue):
     layers["seeds"].mode = "add"
     window.click(session.base, glass)
     assert layers["stage nuclei"].data[tuple(glass)]
+    window.key("Z", control=True)
+    assert not layers["stage nuclei"].data[tuple(glass)]
+    session.stages.redo()
 
     window.press(window.dock("Regions"), "Preview")
     victim = tissue.nuclei.labels == 12
     regions, place = layers["cut regions"], np.argwhere(victim).mean(0)
     regions.mode, regions.selected_label = "fill", 0
     window.click(session.base, place)
+    window.press(seeds_dock, "Undo my edits")
+    assert regions.data[tuple(np.rint(regions.world_to_data(place / 4)).astype(int))]
+    window.key("Z", control=True)
     window.press(seeds_dock, "Run all")
     assert [layer.name for layer in layers] == ["synthetic tissue", "synthetic tissue nuclei"]
     assert layers[1].data[tuple(glass)]

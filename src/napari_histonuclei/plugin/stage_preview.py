@@ -102,6 +102,8 @@ class StagePreview(QObject):
         self._due = delay(self, self._refresh)
         self._edited: dict[str, View] = {}  # what the editable layers held before the user's edit
         self._painted = delay(self, self._take_regions)
+        self._earlier: list[StageEdits] = []
+        self._undone: list[StageEdits] = []
         camera = session.viewer.scene.camera.events
         for event in (camera.center, camera.zoom):
             event.connect(self._on_camera)
@@ -128,6 +130,19 @@ class StagePreview(QObject):
 
     def forget_edits(self) -> None:
         self._set_edits(StageEdits())
+
+    def undo(self, _: Any = None) -> None:
+        self._step(self._earlier, self._undone)
+
+    def redo(self, _: Any = None) -> None:
+        self._step(self._undone, self._earlier)
+
+    def _step(self, source: list[StageEdits], sink: list[StageEdits]) -> None:
+        if source:
+            sink.append(self._session.stage_edits)
+            self._session.stage_edits = source.pop()
+            self._session.autosaver.touch()
+            self._on_input()
 
     def _on_input(self) -> None:
         self.task.cancel()  # what it has yet to show is out of date
@@ -207,12 +222,14 @@ class StagePreview(QObject):
         if role in (SEEDS, REGIONS):
             self._edited[role], data = view, data.copy()
         layer = derived.show(role, look.kind, data, source.window.origin, step, **options)
+        if is_new:  # napari's own history would write stale pixels
+            layer.bind_key("Control-Z", self.undo)
+            layer.bind_key("Control-Shift-Z", self.redo)
         if role == SEEDS:
             layer.selected_data = set()
             if is_new:
                 layer.events.data.connect(self._take_seeds)
         elif role == REGIONS:
-            layer.undo = layer.redo = lambda: None  # its history would write stale pixels
             if is_new:
                 layer.events.paint.connect(self._on_paint)
         elif look.kind == "labels":
@@ -239,6 +256,5 @@ class StagePreview(QObject):
         return edits, view.data, after, view.source.working_window
 
     def _set_edits(self, edits: StageEdits) -> None:
-        self._session.stage_edits = edits
-        self._session.autosaver.touch()
-        self._on_input()
+        self._undone = [edits]  # a new edit leaves nothing else to redo
+        self.redo()

@@ -38,6 +38,7 @@ class StagesDock(Dock):
         super().__init__(napari_viewer)
         self.forms: dict[str, SettingsForm] = {}
         self.hues, self.vectors, self.truth = Plot(90), note(), choice()
+        self.hues.hide()
         self.sections = QTabWidget()
         self.sections.setTabBarAutoHide(True)
         self.sections.tabBar().setStyleSheet("QTabBar::tab { padding: 3px 5px; }")
@@ -165,6 +166,7 @@ class StagesDock(Dock):
             return
         model = self.session.stages.views.stain_model
         estimate = model.estimate
+        self.hues.setVisible("stains" in self.stages)
         self.hues.show_values(
             estimate.histogram[HUES],
             [QColor.fromHsv(int(hue), 140, 220) for hue in HUES],
