@@ -1,3 +1,5 @@
+import itertools
+
 import cv2
 import numpy as np
 import pytest
@@ -8,9 +10,13 @@ from napari_histonuclei.core.errors import Cancelled
 from napari_histonuclei.core.image import as_image
 from napari_histonuclei.core.labels import find_extents
 from napari_histonuclei.core.regions import Region, Regions
+from napari_histonuclei.core.window import Window
 from napari_histonuclei.network.runner import MODEL_PATH, shipped_network
 from napari_histonuclei.segmentation.brightfield import require_brightfield
+from napari_histonuclei.segmentation.grid import Grid
+from napari_histonuclei.segmentation.network_method import ThoroughMethod
 from napari_histonuclei.segmentation.outline import Outliner
+from napari_histonuclei.segmentation.pieces import sigmoid
 
 METHODS = ["network", "stages"]
 NOISE = np.random.default_rng(0).normal(0, 3, (300, 300, 3))
@@ -94,11 +100,12 @@ def test_no_real_brightfield_image_is_refused(data):
         require_brightfield(hn.open_image(path))
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("side", [150, 333])
+@pytest.mark.parametrize(
+    ("method", "side"), [*itertools.product(METHODS, [150, 333]), ("thorough", 333)]
+)
 def test_tiles_reassemble_to_the_whole(method, side, data):
     image = hn.open_image(data / "nuclei/monuseg-train/images/TCGA-AR-A1AS-01Z-00-DX1.jpg", 0.25)
-    settings = hn.Settings(method=method)
+    settings = hn.Settings(thorough=True) if method == "thorough" else hn.Settings(method=method)
     outliner = Outliner.prepare(image, settings)
     tiled, whole = (
         outliner.assemble(map(outliner, outliner.tiles(side=side)), settings),
@@ -132,12 +139,12 @@ def test_the_network_is_small_and_gives_its_activations():
 
 def test_the_second_look_is_another_network_and_turns_with_the_image(tissue):
     network, rgb = shipped_network(), tissue.image.read()[:96, :128]
-    first, second = network.maps(rgb), network.maps(rgb, thorough=True)
+    first, second = network.maps(rgb), network.wide_maps(rgb)
     nuclear = first[0] > 2
     assert np.abs(second - first)[2:, nuclear].mean() < 0.5
-    turned = np.rot90(network.maps(np.rot90(rgb), thorough=True), -1, (1, 2))
+    turned = np.rot90(network.wide_maps(np.rot90(rgb)), -1, (1, 2))
     assert np.allclose([turned[0], turned[3], -turned[2]], second[[0, 2, 3]], atol=1e-3)
-    upturned = network.maps(rgb[::-1], thorough=True)[:, ::-1]
+    upturned = network.wide_maps(rgb[::-1], mirrored=True)[:, ::-1]
     assert np.allclose([upturned[0], -upturned[2], upturned[3]], second[[0, 2, 3]], atol=1e-3)
     one_look = np.mean([np.rot90(network.maps(np.rot90(rgb, n))[0], -n) for n in range(4)], 0)
     assert np.abs(second[0] - one_look).mean() > 0.05
@@ -145,12 +152,31 @@ def test_the_second_look_is_another_network_and_turns_with_the_image(tissue):
 
 def test_a_default_run_takes_a_quick_look_towards_the_thorough_maps(tissue):
     network, rgb = shipped_network(), tissue.image.read()[:256, :256]
-    first, quick, thorough = network.first_maps(rgb), network.maps(rgb), network.maps(rgb, True)
+    first, quick, thorough = network.first_maps(rgb), network.maps(rgb), network.wide_maps(rgb)
     nuclear = thorough[0] > 0
     assert (
         np.abs(quick - thorough)[2:, nuclear].mean()
         < 0.9 * np.abs(first - thorough)[2:, nuclear].mean()
     )
+
+
+@pytest.mark.parametrize("step", [20, 32, 48, 77])
+def test_the_closer_look_lies_on_the_usual_one(step):
+    grid, centre = Grid(step), np.array([3.4, 4.3]) * step
+    distance = np.hypot(*(np.indices((7 * step, 7 * step)) + 0.5 - centre[:, None, None]))
+    image = as_image(np.rint(255 * sigmoid(4 * (distance / step - 0.5) * 8)).astype(np.uint8))
+
+    class Exact:
+        def wide_maps(self, rgb, mirrored=False):
+            dark = 0.5 - cv2.resize(rgb[..., 0] / 255, None, fx=0.5, fy=0.5)
+            places = np.indices(dark.shape)
+            middle = (places * (dark + 0.5)).sum((1, 2), keepdims=True) / (dark + 0.5).sum()
+            return np.array([dark, dark, *(middle - places)], np.float32)
+
+    window = Window(step, 2 * step, 6 * step, 7 * step)
+    usual = Exact().wide_maps(grid.read(image, window))
+    closer = ThoroughMethod(Exact(), grid, image)._closer_maps(window, usual.shape[1:])
+    assert np.abs(closer - usual)[:, usual[0] > -0.4].max() < 0.12
 
 
 def test_cancelling_stops_the_run(tissue):

@@ -55,23 +55,23 @@ class Network:
         """A cluster's workers get the model's bytes, and each starts it once."""
         return load_network, (self.model,)
 
-    def maps(self, rgb: np.ndarray, thorough: bool = False) -> np.ndarray:
+    def maps(self, rgb: np.ndarray) -> np.ndarray:
         """Four maps at half size, (4, height / 2, width / 2).
 
         They are the logits of nucleus and of nuclear interior, then each pixel's offset to its
-        nucleus's centre, in rows and columns. `thorough` takes the wide second look at each of the
-        eight flips and turns, and averages them.
+        nucleus's centre, in rows and columns.
         """
-        if not thorough:
-            return _run(self._whole, rgb, "maps", quick_look=True)[0]
-        nuclear, interior, dy, dx = self._over_turns(rgb[:, ::-1])[..., ::-1]
-        return (self._over_turns(rgb) + np.stack([nuclear, interior, dy, -dx])) / 2
+        return _run(self._whole, rgb, "maps", quick_look=True)[0]
 
     def first_maps(self, rgb: np.ndarray) -> np.ndarray:
         """The same maps before any second look. Classifiers learn from these."""
         return _run(self._whole, rgb, "maps")[0]
 
-    def _over_turns(self, rgb: np.ndarray) -> np.ndarray:
+    def wide_maps(self, rgb: np.ndarray, mirrored: bool = False) -> np.ndarray:
+        """The same maps by the wide look, averaged over four turns of the image or of its mirror's."""
+        if mirrored:
+            nuclear, interior, dy, dx = self.wide_maps(rgb[:, ::-1])[..., ::-1]
+            return np.stack([nuclear, interior, dy, -dx])
         total = np.zeros((), np.float32)
         for _ in range(4):
             total = total + _run(self._both_looks, rgb, "maps")[0]

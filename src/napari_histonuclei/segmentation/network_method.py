@@ -3,20 +3,45 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import cv2
 import numpy as np
 
+from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.network.runner import Network
 from napari_histonuclei.segmentation.grid import Grid
 from napari_histonuclei.segmentation.votes import decode
+
+CLOSER = 4 / 3
 
 
 @dataclass(frozen=True)
 class NetworkMethod:
     network: Network
     grid: Grid
-    thorough: bool = False
     margin: ClassVar[int] = 128  # in integers, even a far pixel can tip a rounding
 
     def outline(self, rgb: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        return decode(self.network.maps(rgb, self.thorough), window.shape)
+        return decode(self.network.maps(rgb), window.shape)
+
+
+@dataclass(frozen=True)
+class ThoroughMethod(NetworkMethod):
+    """Averages the wide look at the usual size with a closer one, which parts crowded nuclei."""
+
+    image: Image
+
+    def outline(self, rgb: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        usual = self.network.wide_maps(rgb)
+        return decode((usual + self._closer_maps(window, usual.shape[1:])) / 2, window.shape)
+
+    def _closer_maps(self, window: Window, shape: tuple[int, ...]) -> np.ndarray:
+        """On the cells of the usual maps, and with offsets in those cells."""
+        closer = Grid.for_zoom(CLOSER * self.grid.zoom)
+        around, ratio = window.aligned(closer.step), closer.zoom / self.grid.zoom
+        maps = self.network.wide_maps(closer.read(self.image, around), mirrored=True)
+        down, across = np.multiply(window.within(around).origin, closer.zoom / 2) + (ratio - 1) / 2
+        warp = np.array([[ratio, 0, across], [0, ratio, down]])
+        how = {"flags": cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, "borderMode": cv2.BORDER_REPLICATE}
+        nuclear, interior, dy, dx = (cv2.warpAffine(x, warp, shape[::-1], **how) for x in maps)
+        return np.stack([nuclear, interior, dy / ratio, dx / ratio])

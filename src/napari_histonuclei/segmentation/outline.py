@@ -18,7 +18,7 @@ from napari_histonuclei.core.window import Window
 from napari_histonuclei.network.runner import shipped_network
 from napari_histonuclei.segmentation.brightfield import require_brightfield
 from napari_histonuclei.segmentation.grid import Grid
-from napari_histonuclei.segmentation.network_method import NetworkMethod
+from napari_histonuclei.segmentation.network_method import NetworkMethod, ThoroughMethod
 from napari_histonuclei.segmentation.scale import estimate_pixel_size
 from napari_histonuclei.segmentation.settings import Settings
 from napari_histonuclei.segmentation.stages.edits import StageEdits
@@ -46,8 +46,8 @@ class Outliner:
             edits = (edits or StageEdits()).on(calibration.grid)
             stages = StagesMethod(calibration, settings.stages, edits)
             return cls(image, pixel_size, stages)
-        grid = Grid.for_pixel_size(pixel_size.um)
-        method = NetworkMethod(shipped_network(), grid, settings.thorough)
+        given = shipped_network(), Grid.for_pixel_size(pixel_size.um)
+        method = ThoroughMethod(*given, image) if settings.thorough else NetworkMethod(*given)
         return cls(image, pixel_size, method)
 
     def tiles(

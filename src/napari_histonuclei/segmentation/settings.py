@@ -17,7 +17,7 @@ class Settings(SettingsModel):
     thorough: bool = setting(
         False,
         "Thorough",
-        "Use a larger network, averaged over flips and turns. It is some 20 times as slow, and "
+        "Use a larger network, averaged over turns and two sizes. It is some 30 times as slow, and "
         "helps most in crowded tissue.",
     )
     sensitivity: float = setting(
