@@ -160,7 +160,7 @@ def test_a_default_run_takes_a_quick_look_towards_the_thorough_maps(tissue):
     )
 
 
-@pytest.mark.parametrize("step", [20, 32, 48, 77])
+@pytest.mark.parametrize("step", [20, 40, 48, 77])
 def test_the_closer_look_lies_on_the_usual_one(step):
     grid, centre = Grid(step), np.array([3.4, 4.3]) * step
     distance = np.hypot(*(np.indices((7 * step, 7 * step)) + 0.5 - centre[:, None, None]))
@@ -177,6 +177,17 @@ def test_the_closer_look_lies_on_the_usual_one(step):
     usual = Exact().wide_maps(grid.read(image, window))
     closer = ThoroughMethod(Exact(), grid, image)._closer_maps(window, usual.shape[1:])
     assert np.abs(closer - usual)[:, usual[0] > -0.4].max() < 0.12
+
+
+@pytest.mark.parametrize(("is_soft", "least"), [(False, 0.69), (True, 0.55)])
+def test_a_coarse_image_is_enlarged_only_as_far_as_helps(is_soft, least, data):
+    path = "nuclei/monuseg-train/{}/TCGA-AR-A1AS-01Z-00-DX1.{}"
+    rgb = hn.open_image(data / path.format("images", "jpg")).read()
+    truth = cv2.imread(str(data / path.format("labels", "png")), cv2.IMREAD_UNCHANGED)[2::4, 2::4]
+    rgb = cv2.resize(rgb, truth.shape, interpolation=cv2.INTER_AREA)
+    if is_soft:
+        rgb = (cv2.GaussianBlur(rgb, (0, 0), 1.2) / 4 + rgb.mean((0, 1)) * 0.75).astype(np.uint8)
+    assert hn.score(truth, hn.segment(rgb, pixel_size=1))["aji"] > least
 
 
 def test_cancelling_stops_the_run(tissue):

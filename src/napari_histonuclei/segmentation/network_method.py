@@ -12,7 +12,7 @@ from napari_histonuclei.network.runner import Network
 from napari_histonuclei.segmentation.grid import Grid
 from napari_histonuclei.segmentation.votes import decode
 
-CLOSER = 4 / 3
+CLOSER = 4 / 3  # as far as the image has the pixels: enlarging a soft one loses nuclei
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class ThoroughMethod(NetworkMethod):
 
     def _closer_maps(self, window: Window, shape: tuple[int, ...]) -> np.ndarray:
         """On the cells of the usual maps, and with offsets in those cells."""
-        closer = Grid.for_zoom(CLOSER * self.grid.zoom)
+        closer = Grid.for_zoom(max(self.grid.zoom, min(CLOSER * self.grid.zoom, 1)))
         around, ratio = window.aligned(closer.step), closer.zoom / self.grid.zoom
         maps = self.network.wide_maps(closer.read(self.image, around), mirrored=True)
         down, across = np.multiply(window.within(around).origin, closer.zoom / 2) + (ratio - 1) / 2

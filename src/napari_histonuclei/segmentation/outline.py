@@ -17,7 +17,7 @@ from napari_histonuclei.core.progress import Progress, silent
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.network.runner import shipped_network
 from napari_histonuclei.segmentation.brightfield import require_brightfield
-from napari_histonuclei.segmentation.grid import Grid
+from napari_histonuclei.segmentation.enlarging import network_grid
 from napari_histonuclei.segmentation.network_method import NetworkMethod, ThoroughMethod
 from napari_histonuclei.segmentation.scale import estimate_pixel_size
 from napari_histonuclei.segmentation.settings import Settings
@@ -46,7 +46,7 @@ class Outliner:
             edits = (edits or StageEdits()).on(calibration.grid)
             stages = StagesMethod(calibration, settings.stages, edits)
             return cls(image, pixel_size, stages)
-        given = shipped_network(), Grid.for_pixel_size(pixel_size.um)
+        given = shipped_network(), network_grid(image, pixel_size.um, shipped_network())
         method = ThoroughMethod(*given, image) if settings.thorough else NetworkMethod(*given)
         return cls(image, pixel_size, method)
 
