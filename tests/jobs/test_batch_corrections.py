@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -108,6 +109,17 @@ def test_a_correction_leaves_the_summarys_other_rows(image_file, tmp_path):
     assert before["status"].tolist() == ["done", "failed", "passed over"]
     statuses([image_file], out, as_corrected=True)
     assert pd.read_csv(out / "summary.csv").equals(before)
+
+
+def test_a_class_that_the_user_gave_elsewhere_counts_zero(image_file, tmp_path):
+    images = [image_file, *(shutil.copy(image_file, tmp_path / f"{n}.png") for n in "bc")]
+    outcomes = list(run_batch(images, out := tmp_path / "out", Plan()))
+    for outcome, name in zip(outcomes, ("tumour", "immune"), strict=False):
+        project, _ = open_result(out, outcome, Plan())
+        project.state.classes[1] = name
+        save_project(project_path(out, outcome), project)
+    statuses(images, out, as_corrected=True)
+    assert pd.read_csv(out / "summary.csv")["nuclei_tumour"].fillna(-1).tolist() == [1, 0, -1]
 
 
 def test_corrections_saved_during_a_run_are_kept(image_file, tmp_path):

@@ -5,8 +5,11 @@ from napari.layers import Labels
 from qtpy.QtCore import Qt
 
 import napari_histonuclei as hn
+from napari_histonuclei.core.image import as_image
+from napari_histonuclei.correction.work import State
 from napari_histonuclei.network.runner import Network
 from napari_histonuclei.plugin.quick_contours import quicken_contours
+from napari_histonuclei.project.project import Project
 
 
 def test_open_run_and_adjust(window, image_file, monkeypatch):
@@ -139,6 +142,24 @@ def test_layers_join_in_turn_and_take_the_selection_only_if_asked(window, tissue
     window.settle()
     assert layers.selection.active.name == "d"
     assert window.viewer.add_labels(blank) is layers.selection.active
+
+
+def test_nuclei_can_join_an_image_that_was_put_aside(window, tissue, other_tissue):
+    dock, layers = window.dock("Segment"), window.viewer.layers
+    first = window.workspace.open_image(as_image(np.tile(tissue.image.read(), (2, 2, 1)), 0.25))
+    first.outlining.run("whole")
+    dock.present(window.workspace.open_image(other_tissue.image))
+    window.settle()
+    assert first.view.layer in layers
+    assert not first.view.layer.visible
+    first.view.offer_new_id()
+    assert first.view.layer.selected_label > first.work.labels.count() > 255
+
+
+def test_docks_turn_to_a_projects_nuclei_before_their_layer_joins(outlined, other_tissue):
+    dock = outlined.dock("Correct")
+    project = Project(other_tissue.image, State.of(other_tissue.nuclei))
+    assert outlined.workspace.open_project(project) is dock.session
 
 
 def test_no_layer_follows_an_image_that_has_gone(window, tissue):

@@ -120,12 +120,17 @@ def _in_brief(summary: dict[str, Any]) -> str:
 def _write_summaries(ledger: Ledger, remarks: dict[str, Remark], plan: Plan) -> None:
     """A row for each image that the folder holds results for, or that this run was given."""
     summary, predictions = [], []
+    counts = dict.fromkeys(
+        (key for e in ledger.entries.values() for key in e.summary if key.startswith("nuclei_")), 0
+    )
     recorded = {
         source: Remark(entry.name, "done" if entry.signature else "not done", _caveat(entry, plan))
         for source, entry in ledger.entries.items()
     }
     for source, (name, status, message) in (recorded | remarks).items():
         figures = ledger.entries[source].summary if status == "done" else {}
+        if counts.keys() & figures.keys():  # a class that a classified image lacks counts 0
+            figures = figures | counts | figures
         image = {"image": Path(source).name}
         summary.append(
             image | {"name": name, "status": status, **figures, "message": message, "path": source}

@@ -1,5 +1,7 @@
 """Layers that show something about an image. They update in place, and stay lined up with it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -130,7 +132,8 @@ class DerivedLayers(QObject):
         is_wanted = layer is self._to_select and not is_put_aside(layer)
         layers._activate_on_insert = is_wanted or not layers.selection
         try:
-            layers.insert(layers.index(self._base) + 1 if is_picture else len(layers), layer)
+            with _small_label(layer):
+                layers.insert(layers.index(self._base) + 1 if is_picture else len(layers), layer)
         finally:
             layers._activate_on_insert = True
 
@@ -138,6 +141,16 @@ class DerivedLayers(QObject):
         for shown in self._shown.values():
             if shown.layer is not self._base:
                 place(shown.layer, placement(self._base, shown.origin, shown.step))
+
+
+@contextmanager
+def _small_label(layer: Any) -> Iterator[None]:
+    """napari takes a hidden layer for 8-bit as it adds it, and fails on a larger selected label."""
+    if (label := getattr(layer, "selected_label", 0)) > 1:
+        layer.selected_label = 1
+    yield
+    if label > 1:
+        layer.selected_label = label
 
 
 def repaint(layer: Any, slices: tuple[slice, slice], values: np.ndarray) -> None:

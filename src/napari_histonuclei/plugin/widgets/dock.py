@@ -137,7 +137,8 @@ class Dock(QWidget):
     def refresh_layers(self) -> None:
         """List the layers that suit. A new one is chosen, as it is what the user just made."""
         suits = {"Image": is_image, "Nuclei": is_labels}.get(self.works_on)
-        layers = [layer for layer in self.viewer.layers if suits and suits(layer)]
+        coming = filter(None, (session.view.layer for session in self.workspace.sessions))
+        layers = [x for x in dict.fromkeys([*self.viewer.layers, *coming]) if suits and suits(x)]
         chosen = self._layers[self.picker.currentIndex()] if self._layers else None
         new = [layer for layer in layers if layer not in self._layers]
         self._layers = layers
