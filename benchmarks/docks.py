@@ -72,8 +72,8 @@ class Bench:
         return (drawn[0] if drawn else elapsed), max(held)
 
     def report(self, title, *actions, shown=None):
-        elapsed, held = np.median([self.until_idle(action, shown) for action in actions], axis=0)
-        show(title, round(1e3 * elapsed), round(1e3 * held))
+        elapsed, held = np.transpose([self.until_idle(action, shown) for action in actions])
+        show(title, round(1e3 * np.median(elapsed)), round(1e3 * held.max()))
 
     def open(self, image, labels):
         self.viewer.layers.clear()
@@ -166,7 +166,7 @@ def small_image(bench):
                 *[lambda box=box: box.setValue(box.value() + 0.02)] * 5,
                 shown=bench.viewer.layers["seeds"].events.set_data,
             )
-    session.stages.hide()
+    bench.report(f"{title}: remove the stages' layers", session.stages.hide)
     classify = bench.front("Classify")
     classify.setCurrentWidget(tab := classify.pixels)
     for name in ("a", "b"):

@@ -119,7 +119,8 @@ def test_a_class_that_the_user_gave_elsewhere_counts_zero(image_file, tmp_path):
         project.state.classes[1] = name
         save_project(project_path(out, outcome), project)
     statuses(images, out, as_corrected=True)
-    assert pd.read_csv(out / "summary.csv")["nuclei_tumour"].fillna(-1).tolist() == [1, 0, -1]
+    counts = pd.read_csv(out / "summary.csv", index_col="name")["nuclei_tumour"]
+    assert counts.fillna(-1).to_dict() == {"biopsy": 1, "b": 0, "c": -1}
 
 
 def test_corrections_saved_during_a_run_are_kept(image_file, tmp_path):
