@@ -39,7 +39,8 @@ class Turns(QTimer):
         self.timeout.connect(self._take_turn)
 
     def _take_turn(self) -> None:
-        earlier, Turns._last_tick = Turns._last_tick, (now := time.monotonic())
+        now = time.perf_counter()  # on Windows, monotonic() moves in steps of 16 ms
+        earlier, Turns._last_tick = Turns._last_tick, now
         if now - earlier > 0.01:
             Turns._last_late = now
         is_busy = now - Turns._last_late < 0.002
