@@ -99,9 +99,12 @@ def test_napari_saves_all_of_a_layer_that_shows_a_window(window, tissue, tmp_pat
         layer.save(str(tmp_path / "a.tif"))
 
 
-@pytest.mark.parametrize("shape", [(3000, 3400), (90, 9000)])
-def test_only_a_very_wide_image_is_shown_in_levels_and_it_is_read_as_it_is(shape):
+@pytest.mark.filterwarnings("ignore:The built-in writer cannot save multiscale")
+@pytest.mark.parametrize("shape", [(3000, 3300), (3000, 3400), (90, 9000)])
+def test_a_large_image_is_shown_in_levels_but_read_and_saved_as_it_is(shape, tmp_path):
     image = hn.Image([np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)], "a")
     layer = Layer.create(*image_layer_data(image))
-    assert layer.multiscale == (shape == (90, 9000))
+    assert layer.multiscale == (shape != (3000, 3300))
     assert image_of(layer).identity == image.identity
+    layer.save(str(tmp_path / "a.tif"))
+    assert np.array_equal(tifffile.imread(tmp_path / "a.tif"), image.levels[0])

@@ -83,6 +83,27 @@ def test_a_run_leaves_imported_nuclei_whole(window, segment, tissue, truth_file)
     assert np.array_equal(window.viewer.layers["truth"].data, tissue.nuclei.labels)
 
 
+@pytest.mark.parametrize("by_napari", [False, True])
+def test_an_import_is_still_one_in_its_reopened_project(
+    window, segment, tissue, truth_file, tmp_path, by_napari
+):
+    segment.session.regions.add([Region("edge", box(0, 0, 200, 200))])
+    window.press(window.dock("Measure"), "Import nuclei…", truth_file)
+    window.press(segment, "Save project…", path := tmp_path / "a.histonuclei")
+    window.viewer.layers.clear()
+    window.settle()
+    if by_napari:
+        window.viewer.open(path, plugin="napari-histonuclei")
+        window.settle()
+    else:
+        window.press(segment, "Open…", path)
+    segment.scope.setCurrentText("the whole image")
+    window.press(segment, "Run")
+    assert np.array_equal(window.viewer.layers["truth"].data, tissue.nuclei.labels)
+    assert segment.session.work.labels.count() == pytest.approx(len(tissue.nuclei), rel=0.1)
+    assert [region.name for region in segment.session.regions.members] == ["edge"]
+
+
 def test_saving_follows_the_choice_and_names_what_it_leaves_out(outlined, truth_file, tmp_path):
     segment, correct, measure = map(outlined.dock, ("Segment", "Correct", "Measure"))
     outlined.session.scribbles.correct(Edit(Window(0, 0, 2, 2), np.ones((2, 2), np.uint32)))

@@ -1,5 +1,6 @@
 """Finds the files that the user means."""
 
+import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -99,6 +100,13 @@ def distinct_names(images: Sequence[Path]) -> list[str]:
         for stem, folders in namesakes.items()
     }
     return ["_".join(place[-1 - depths[place[-1].casefold()] :]) for place in places]
+
+
+def relative_path(path: Path, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    except ValueError:  # on another Windows drive
+        return path.resolve().as_posix()
 
 
 def _folders(image: Path) -> tuple[str, ...]:

@@ -35,8 +35,8 @@ class _Shown:
 class DerivedLayers(QObject):
     """By role, such as "seeds". One that the user removed is made again when it is next shown.
 
-    A new layer can be used at once, but joins the viewer in a turn of its own, since napari holds
-    the window for a twentieth of a second over each.
+    A new layer can be used at once, but joins the viewer in a turn of its own and is selected in
+    another, since napari holds the window for a twentieth of a second over each.
     """
 
     def __init__(self, owner: QObject, viewer: Any, base: Layer) -> None:
@@ -102,7 +102,14 @@ class DerivedLayers(QObject):
         """Now, or as soon as it joins the viewer."""
         self._to_select = self.get(role)
         if self._to_select in self._viewer.layers:
-            self._viewer.layers.selection.active = self._to_select
+            self._viewer.layers.selection.active, self._to_select = self._to_select, None
+
+    def is_selected(self, role: str) -> bool:
+        """Or about to be."""
+        chosen = (
+            self._viewer.layers.selection.active if self._to_select is None else self._to_select
+        )
+        return chosen is not None and chosen is self.get(role)
 
     def set_visible(self, role: str, visible: bool) -> None:
         """While the image is put aside, this says what to show when it comes back."""
@@ -123,14 +130,20 @@ class DerivedLayers(QObject):
 
     def _add_next(self) -> None:
         shown = next((shown for shown in self._shown.values() if shown.is_waiting), None)
+        layers = self._viewer.layers
+        if self._to_select in layers:
+            if not is_put_aside(self._to_select):
+                layers.selection.active = self._to_select
+            self._to_select = None
+            return
         if shown is None:
+            self._to_select = None
             self.adding.stop()
             return
-        layers, layer, shown.is_waiting = self._viewer.layers, shown.layer, False
+        layer, shown.is_waiting = shown.layer, False
         # A picture goes just above the image, so that it hides no outlines.
         is_picture = isinstance(layer, ImageLayer) and self._base in layers
-        is_wanted = layer is self._to_select and not is_put_aside(layer)
-        layers._activate_on_insert = is_wanted or not layers.selection
+        layers._activate_on_insert = not layers.selection
         try:
             with _small_label(layer):
                 layers.insert(layers.index(self._base) + 1 if is_picture else len(layers), layer)

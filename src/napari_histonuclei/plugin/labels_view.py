@@ -15,11 +15,10 @@ from napari_histonuclei.correction.scribbles import Scribbles
 from napari_histonuclei.correction.tools import brushed
 from napari_histonuclei.correction.work import Change, Edit, Work
 from napari_histonuclei.plugin.derived import DerivedLayers, repaint
-from napari_histonuclei.plugin.layers import visible_window
+from napari_histonuclei.plugin.layers import WHOLE_PIXELS, visible_window
 from napari_histonuclei.plugin.task import Task, delay
 from napari_histonuclei.plugin.whole_layer import whole_layer_data
 
-WHOLE_PIXELS = 10_000_000  # up to this, the layer holds the whole image
 WINDOW_PIXELS = 1_600_000
 COARSEST_STEP = 4  # any farther out, nuclei are specks and an overview takes their place
 

@@ -23,6 +23,7 @@ SOURCE = "histonuclei source"
 DERIVED = "histonuclei derived"  # a layer that only shows something, and is no input
 PROJECT = "histonuclei project"  # set by the reader, and taken out by the workspace
 WIDEST_TEXTURE = 8192  # a graphics card may take no more
+WHOLE_PIXELS = 10_000_000  # up to this, a layer is one texture; a larger one holds the window
 # Hidden so that another image can show, and to be shown again. The user's own choices hold.
 PUT_ASIDE: WeakSet[Layer] = WeakSet()
 LayerData = tuple[Any, dict[str, Any], str]
@@ -50,8 +51,10 @@ def image_layer_data(image: Image) -> LayerData:
 
 def _fits(level: Any, is_alone: bool) -> bool:
     """Whether it can be a layer's coarsest level. Thinning one in a file would save no reading."""
-    is_thinned = not is_alone and isinstance(level, np.ndarray)
-    return bool(max(level.shape[:2]) <= (2048 if is_thinned else WIDEST_TEXTURE))
+    height, width = level.shape[:2]
+    most = WHOLE_PIXELS if is_alone else WHOLE_PIXELS / 4
+    is_light = height * width <= most or not isinstance(level, np.ndarray)
+    return is_light and max(height, width) <= WIDEST_TEXTURE
 
 
 def with_overview(image: Image) -> Image:

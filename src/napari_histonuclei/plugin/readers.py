@@ -11,6 +11,7 @@ from napari_histonuclei.files.images import open_image
 from napari_histonuclei.files.inputs import PROJECT_SUFFIX
 from napari_histonuclei.plugin.layers import (
     PROJECT,
+    WHOLE_PIXELS,
     LayerData,
     class_features,
     image_layer_data,
@@ -41,7 +42,6 @@ def read_image(path: str) -> list[LayerData]:
 def read_project(path: str) -> list[LayerData]:
     """The project rides in the image's metadata until the viewer's workspace takes it out."""
     from napari_histonuclei.plugin.colouring import outline_colormap
-    from napari_histonuclei.plugin.labels_view import WHOLE_PIXELS
     from napari_histonuclei.plugin.workspace import workspace_of
     from napari_histonuclei.project.project import open_project
 
@@ -50,7 +50,7 @@ def read_project(path: str) -> list[LayerData]:
     layers[0][1]["metadata"][PROJECT] = project, Path(path)
     if image.shape[0] * image.shape[1] <= WHOLE_PIXELS:
         options = {
-            "name": f"{image.name} nuclei",
+            "name": project.import_name or f"{image.name} nuclei",
             "metadata": {PROJECT: str(Path(path))},
             "opacity": 1,
             "colormap": outline_colormap(),

@@ -68,14 +68,13 @@ class Session(QObject):
         base: Any,
         image_layer: Any,
         project: Project,
-        is_import: bool = False,
         regions: RegionsLayer | None = None,
     ) -> None:
         super().__init__(workspace)
         self.workspace, self.viewer = workspace, workspace.viewer
         self.base, self.image_layer, self.image = base, image_layer, project.image
         self.project_path: Path | None = None
-        self.is_import = is_import
+        self._import_name = project.import_name
         self.estimate: PixelSize | None = None
         self.stage_edits: StageEdits = project.stage_edits
         self.work = Work(project.state)
@@ -84,7 +83,7 @@ class Session(QObject):
 
         self.derived = DerivedLayers(self, self.viewer, base)
         shown = self.viewer, base, self.derived
-        name = f"{project.image.name} nuclei"
+        name = project.import_name or f"{project.image.name} nuclei"
         self.view = LabelsView(
             *shown,
             NUCLEI,
@@ -117,6 +116,10 @@ class Session(QObject):
         self.regions.changed.connect(self.autosaver.touch)
         self.scribbles.listeners.append(self._on_scribble)
         self.work.listeners.append(self._on_change)
+
+    @property
+    def is_import(self) -> bool:
+        return self._import_name is not None
 
     @property
     def is_host(self) -> bool:
@@ -203,6 +206,7 @@ class Session(QObject):
             host.stage_edits,
             host.scribbles.labels.copy(),
             list(host.scribbles.state.class_names),
+            self._import_name,
         )
 
     def _own_work(self) -> Project | None:
@@ -219,13 +223,14 @@ class Session(QObject):
         return lambda: to_table(in_order_of_id(columns), known_um, classes, regions)
 
     def mark(self, point: Any, size: float) -> None:
-        style: dict[str, Any] = {
-            "face_color": "transparent",
-            "border_color": "yellow",
-            "border_width": 0.05,
-        }
-        marker = self.derived.show(MARKER, "points", np.array([point]), size=size, **style)
-        marker.size, marker.selected_data, marker.visible = size, set(), True
+        """Draw a ring, of vectors: a Points layer takes napari three times as long to show."""
+        angles = np.linspace(0, 2 * np.pi, 49)
+        ring = point + size / 2 * np.column_stack([np.sin(angles), np.cos(angles)])
+        sides = np.stack([ring[:-1], np.diff(ring, axis=0)], 1)
+        marker = self.derived.show(
+            MARKER, "vectors", sides, edge_color="yellow", vector_style="line", opacity=1
+        )
+        marker.edge_width, marker.visible = 0.05 * size, True
 
     def point_out(self, label: int, move: bool = True) -> None:
         """Ring a nucleus, make it the brush's label, and bring it into view."""

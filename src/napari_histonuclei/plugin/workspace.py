@@ -108,7 +108,7 @@ class Workspace(QObject):
     def open_project(self, project: Project, settings: Settings | None = None) -> Session:
         layer = self.viewer.add_layer(Layer.create(*image_layer_data(project.image)))
         self.viewer.reset_view()
-        session = self._start(layer, layer, project)
+        session = self._start_project(layer, project)
         self._reveal(session)
         # Only now, or the new sensitivity would act on the image that the docks showed before.
         self.change_settings(settings or project.settings)
@@ -116,17 +116,22 @@ class Workspace(QObject):
 
     def add_nuclei(self, beside: Session, state: State, name: str) -> Session:
         """Show imported nuclei as a layer of their own, which no run replaces."""
-        session = self._start(
-            beside.base, beside.base, Project(beside.image, state), is_import=True
-        )
+        project = Project(beside.image, state, import_name=name)
+        session = self._start(beside.base, beside.base, project)
         self._reveal(session)
-        session.view.ensure_layer()
-        session.view.layer.name = name
         return session
 
     def close_session(self, session: Session) -> None:
         """Remove its image and all its layers."""
         remove_layers(self.viewer, [*session.derived.layers().values(), session.base])
+
+    def _start_project(self, layer: Layer, project: Project) -> Session:
+        """The session of its nuclei. Imported ones lie beside a host, which has all the rest."""
+        if project.import_name:
+            blank = blank_project(project.image).state
+            self._reveal(self._start(layer, layer, replace(project, state=blank, import_name=None)))
+            project = Project(project.image, project.state, import_name=project.import_name)
+        return self._start(layer, layer, project)
 
     def _start(self, base: Layer, image_layer: Any, project: Project, **options: Any) -> Session:
         session = Session(self, base, image_layer, project, **options)
@@ -138,7 +143,7 @@ class Workspace(QObject):
     def _reveal(self, session: Session) -> None:
         if session.scribbles.labels.chunks:
             session.show_scribbles()
-        if session.work.labels.chunks:
+        if session.work.labels.chunks or session.is_import:
             session.view.ensure_layer()
             session.view.offer_new_id()
             session.colouring.refresh()
@@ -176,7 +181,7 @@ class Workspace(QObject):
             layer for layer in self.viewer.layers if is_image(layer) and PROJECT in layer.metadata
         ]:
             project, path = layer.metadata.pop(PROJECT)
-            session = self._start(layer, layer, project)
+            session = self._start_project(layer, project)
             session.project_path = path
             for other in self.viewer.layers:
                 if is_labels(other) and other.metadata.get(PROJECT) == str(path):

@@ -26,6 +26,7 @@ from napari_histonuclei.files.archive import open_archive, write_archive
 from napari_histonuclei.files.documents import format_document, parse_document
 from napari_histonuclei.files.fingerprint import fingerprint
 from napari_histonuclei.files.images import open_image
+from napari_histonuclei.files.inputs import relative_path
 from napari_histonuclei.files.label_zarr import array_files, array_from_files
 from napari_histonuclei.files.polygons import valid_area
 from napari_histonuclei.segmentation.grid import Grid
@@ -43,7 +44,10 @@ class ImageLost(HistonucleiError):
 
 @dataclass(frozen=True, eq=False)
 class Project:
-    """`scribbles` are the user's strokes for a pixel classifier: 1 is the first of its classes."""
+    """`scribbles` are the user's strokes for a pixel classifier: 1 is the first of its classes.
+
+    Nuclei that were imported have an `import_name`, and no run replaces them.
+    """
 
     image: Image
     state: State
@@ -52,6 +56,7 @@ class Project:
     stage_edits: StageEdits = field(default_factory=StageEdits)
     scribbles: ChunkedLabels | None = None
     scribble_classes: list[str] = field(default_factory=list)
+    import_name: str | None = None
 
     @property
     def nuclei(self) -> Nuclei:
@@ -77,6 +82,7 @@ def _parts(path: Path, project: Project) -> Iterator[tuple[str, bytes]]:
         "settings": project.settings.model_dump(mode="json"),
         "nucleus_classes": project.state.class_names,
         "scribble_classes": project.scribble_classes,
+        "import_name": project.import_name,
     }
     yield "project.json", format_document(index, VERSION).encode()
     by_id = {part: iter(getattr(project.state, part).items()) for part in BY_ID}
@@ -110,11 +116,8 @@ def _reference(image: Image, project_path: Path) -> dict[str, Any]:
     if image.path is None:
         return {}
     source = image.path.resolve()
-    reference = {"path": str(source)}
-    with suppress(ValueError):  # on another Windows drive
-        reference["relative_path"] = Path(
-            os.path.relpath(source, project_path.resolve().parent)
-        ).as_posix()
+    relative = relative_path(source, project_path.resolve().parent)
+    reference = {"path": str(source), "relative_path": relative}
     with suppress(OSError):  # losing the image must not stop the work from being saved
         reference["fingerprint"] = fingerprint(source)
     return reference
@@ -154,6 +157,7 @@ def open_project(path: str | os.PathLike[str], image: Image | None = None) -> Pr
             _stage_edits(edits, pixel_size),
             scribbles,
             [str(name) for name in index["scribble_classes"]],
+            index.get("import_name") and str(index["import_name"]),
         )
         if image is None and "image.tif" in archive.namelist():
             image = Image(

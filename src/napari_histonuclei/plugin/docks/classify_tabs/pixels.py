@@ -229,12 +229,10 @@ class PixelsTab(ModelTab):
 
     def _offer_brush(self) -> None:
         """napari puts the brush down when a slide is too far out to edit. Hand it back."""
-        layer = self.session and self.session.scribbles_view.layer
-        if (
-            layer is None
-            or layer is not self.viewer.layers.selection.active
-            or layer.editable != self._is_too_far
-        ):
+        if not (self.session and self.session.derived.is_selected(SCRIBBLES)):
+            return
+        layer = self.session.scribbles_view.layer
+        if layer.editable != self._is_too_far:
             return
         self._is_too_far = not layer.editable
         self.say("Zoom in to paint." if self._is_too_far else "")
