@@ -47,8 +47,11 @@ def table(tmp_path):
         CLEAN.replace("a/1", "C:\\Users\\me\\a\\1").replace("b/3", "b\\3").encode(),
         CLEAN.replace("patient", "Patient No.").encode(),
         CLEAN.replace("patient", "Subject").encode(),
+        CLEAN.replace("patient", "Patient MRN,case").encode(),
+        CLEAN.replace("patient", "case,patient age").encode(),
+        CLEAN.replace("p1", 'p1,"a note,\nin two lines"').replace("p2", '"p2" ,5" wide').encode(),
     ],
-    ids=["semicolons", "utf-16", "title", "case", "windows", "number", "subject"],
+    ids=range(10),
 )
 def test_a_table_as_people_save_it_reads_like_a_clean_one(content, table):
     table.write_text(CLEAN)
@@ -73,6 +76,9 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(content, table):
         (CLEAN.replace("p3", ""), "3.png has no patient"),
         (CLEAN.replace("p3", "#N/A"), "3.png has no patient"),
         (CLEAN.replace("class", "kind"), "no header row"),
+        (CLEAN.replace("patient", "case,Patient key"), "'patient key' and 'case' could each"),
+        (CLEAN.replace("p2", 'p2,"odd'), "a quote in line 3 is not closed"),
+        (CLEAN.replace("p1", 'p1,"odd').replace("p3", 'p3,"fine"'), "a quote in line 2"),
         (CLEAN, "same image is under two classes"),
     ],
 )

@@ -17,7 +17,7 @@ from napari_histonuclei.classification.images.selection import NeighbourhoodSele
 from napari_histonuclei.classification.learner import Learner
 from napari_histonuclei.classification.pixels.genetic import GeneticSelector
 from napari_histonuclei.classification.predictor import Predictor, softmax
-from napari_histonuclei.classification.splits import grouped_folds, split_points
+from napari_histonuclei.classification.splits import group_images, grouped_folds, split_points
 from napari_histonuclei.classification.tuning import average_options, tune
 
 KINDS = [
@@ -123,6 +123,13 @@ def test_no_group_is_ever_on_both_sides(samples):
         assert not set(groups[train]) & set(groups[test])
         assert set(y[train]) == set(y)
     assert not folds or sorted(np.concatenate([test for _, test in folds])) == list(range(len(y)))
+
+
+def test_images_are_grouped_by_a_patient_in_their_paths():
+    names = ["patient-07/a", "x/Patient_7_b", "patient-8/a", "patients/1", "outpatient-7/a"]
+    patients = group_images(list("abcde"), names)[1]
+    assert patients[0] == patients[1]
+    assert len(set(patients)) == 4
 
 
 def test_one_image_is_split_by_blocks_with_a_gap():

@@ -54,9 +54,9 @@ def test_a_few_labels_teach_the_same_whatever_their_names(large):
     assert np.mean(guesses("abc") == guesses("zbc")) > 0.95
 
 
-def test_one_class_is_not_enough(tissue):
+def test_one_class_is_not_enough_however_it_is_spelled(tissue):
     with pytest.raises(hn.HistonucleiError, match="two classes"):
-        hn.train_nuclei([(tissue.image, hn.Nuclei(tissue.nuclei.labels, classes={1: "a", 2: "a"}))])
+        hn.train_nuclei([(tissue.image, hn.Nuclei(tissue.nuclei.labels, classes={1: "a", 2: "A"}))])
 
 
 def test_one_image_under_two_names_is_never_on_both_sides(large):

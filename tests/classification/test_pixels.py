@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from napari_histonuclei.classification.pixels import features
 from napari_histonuclei.classification.pixels.filter_bank import FILTERS, gabor
 from napari_histonuclei.classification.pixels.likeness import likeness
 from napari_histonuclei.files.images import write_picture
+from napari_histonuclei.jobs.train_pixels import number_alike, read_labelled_images
 from napari_histonuclei.samples.synthetic import synthetic_tissue
 
 RECIPES = ["default", "ga-pca-dt"]
@@ -106,6 +108,37 @@ def test_annotations_teach_named_classes(image_file):
     (folder / "biopsy.geojson").write_text(json.dumps(named))
     about = hn.train_pixels(folder.parent).model.about
     assert (about.classes, about.class_values) == (["top", "low"], (1, 2))
+
+
+def test_annotations_teach_only_what_a_person_drew(image_file):
+    guess = {"classification": "guess", "metadata": {"class from": "model"}}
+    drawn = [
+        (box(0, 0, 100, 100), {"name": "Tumor"}),
+        (box(200, 0, 210, 10), {"name": "tumor "}),
+        (box(50, 0, 400, 100), {"classification": "Ignore*"}),
+        (box(0, 200, 10, 210), {"name": "tumor"}),
+        (box(0, 300, 10, 310), {"name": "stroma"}),
+        (box(5, 5, 9, 9), {"objectType": "detection"}),
+        (box(15, 15, 19, 19), guess),
+    ]
+    named = [{"type": "Feature", "geometry": mapping(g), "properties": p} for g, p in drawn]
+    (folder := image_file.parent.parent / "annotations").mkdir()
+    (folder / "biopsy.geojson").write_text(json.dumps(named))
+    (example,), values = number_alike(read_labelled_images(folder.parent))
+    assert values == {"Tumor": 1, "stroma": 2}
+    assert np.bincount(example.labels[:, :].ravel())[1:].tolist() == [5100, 100]
+
+
+def test_two_copies_of_an_image_do_not_share_a_mask(image_file):
+    shutil.copy(image_file, image_file.with_suffix(".jpg"))
+    write_picture(image_file.parent.parent / "masks/biopsy.png", np.eye(480, 560, dtype=np.uint8))
+    with pytest.raises(hn.HistonucleiError, match=r"fits both biopsy\.jpg and biopsy\.png"):
+        hn.train_pixels(image_file.parent.parent)
+
+
+def test_white_in_two_depths_is_not_two_classes(tissue):
+    with pytest.raises(hn.HistonucleiError, match=r"with 255, .* with 65535"):
+        hn.train_pixels([(tissue.image, (tissue.tissue == 1) * white) for white in (255, 65535)])
 
 
 @pytest.mark.parametrize(

@@ -107,6 +107,7 @@ def test_stages_with_settings_and_pictures(run, image_file, tmp_path):
         "train images images --out m.html --report m.json",
         "train images images --out .",
         "measure a.png a.tif --out a.xlsx",
+        "measure a.png a.tif --out b.tif",
     ],
 )
 def test_a_wrong_call_ends_with_status_2_and_writes_nothing(line, run, image_file, tmp_path):
@@ -164,6 +165,16 @@ def test_measure_agrees_with_segment_under_the_same_settings(run, image_file, tm
     run("measure images/biopsy.png out/biopsy.labels.tif --out a.csv --settings s.json")
     pd.testing.assert_frame_equal(pd.read_csv("a.csv"), pd.read_csv("out/biopsy.nuclei.csv"))
     assert json.loads(run("score out/biopsy.labels.tif out --json"))["aji"] == 1
+
+
+def test_a_truth_may_end_in_json_beside_other_json(run, image_file, tmp_path):
+    run("segment images --out out --geojson")
+    (tmp_path / "truth").mkdir()
+    (tmp_path / "out/biopsy.geojson").rename(tmp_path / "truth/biopsy.json")
+    (tmp_path / "truth/notes.json").write_text("{}")
+    for truth in ("truth", "out"):
+        scores = json.loads(run(f"score {truth} out --json"))
+        assert (scores["images"], scores["aji"]) == (1, 1)
 
 
 def test_masks_pair_by_subfolder_and_must_be_saved_alike(run, tissue, tmp_path):

@@ -1,4 +1,7 @@
 import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from shapely import Polygon, box
 
 from napari_histonuclei.core.regions import Region, Regions
@@ -32,3 +35,14 @@ def test_drawn_and_predicted_regions_restrict_one_another():
     points = np.array([[5, 5], [5, 75], [50, 5]])
     assert regions.allow(points).tolist() == [True, False, False]
     assert not Regions([absent], (100, 100)).allow(points).any()
+
+
+@given(st.lists(st.tuples(*[st.integers(-3, 12)] * 2, st.integers(1, 9), st.sampled_from("abcx"))))
+def test_each_allowed_pixel_counts_for_one_name(squares):
+    members = [Region(n, box(x, y, x + side, y + side), n == "x") for x, y, side, n in squares]
+    regions, pixels = Regions(members, (14, 15)), np.argwhere(np.ones((14, 15)))
+    names = regions.names_at(pixels)
+    for name, area in regions.named.items():
+        assert (names == name).sum() == pytest.approx(area.area)
+    if regions.named:
+        assert np.array_equal(names != "", regions.allow(pixels))

@@ -34,6 +34,9 @@ SAME_PICTURE = {
         p, PLANES, photometric="minisblack", metadata={"axes": "CYX"}
     ),
     "tiled.tif": lambda p: tifffile.imwrite(p, RGB, tile=(16, 16), compression="lzw"),
+    "spare sample.tif": lambda p: tifffile.imwrite(
+        p, np.dstack([RGB, RGB[..., 0]]), photometric="rgb", extrasamples=["unspecified"]
+    ),
     "cmyk.tif": lambda p: PIL.Image.fromarray(RGB).convert("CMYK").save(p),
 }
 
@@ -83,6 +86,13 @@ def test_a_cut_off_file_is_named(suffix, tmp_path, tissue):
     path.write_bytes(path.read_bytes()[:-20_000])
     with pytest.raises(hn.HistonucleiError, match=rf"cut\{suffix}.*cut off"):
         hn.open_image(path)
+
+
+@pytest.mark.parametrize("mode", ["LAB", "YCbCr"])
+def test_another_colour_space_is_not_taken_for_rgb(mode, tmp_path):
+    PIL.Image.fromarray(RGB).convert(mode).save(tmp_path / "a.tif")
+    with pytest.raises(hn.HistonucleiError, match=rf"a\.tif.*{mode.upper()}\. Save it as RGB"):
+        hn.open_image(tmp_path / "a.tif")
 
 
 def _huge_png(path):

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from shapely import box
 from shapely.geometry import mapping
 
@@ -171,6 +172,31 @@ def test_results_pass_on_only_to_the_same_image(image_file, other_tissue, tmp_pa
     ]
     assert results(out)["biopsy.nuclei.csv"] == first
     assert len(pd.read_csv(out / "summary.csv")) == 2
+
+
+def test_a_copied_study_counts_each_image_once(image_file, tmp_path):
+    statuses([image_file], tmp_path / "images/out")
+    copy = shutil.copytree(tmp_path / "images", tmp_path / "copy")
+    statuses([copy / image_file.name], copy / "out")
+    assert pd.read_csv(copy / "out/summary.csv")["name"].tolist() == ["biopsy"]
+
+
+def test_a_mistyped_input_leaves_the_last_settings(image_file, tmp_path):
+    statuses([image_file], out := tmp_path / "out", Plan(Settings(sensitivity=0.7)))
+    settings = results(out)["settings.json"]
+    assert statuses([tmp_path / "imagse"], out) == ["failed"]
+    assert results(out)["settings.json"] == settings
+
+
+def test_an_edit_in_the_middle_of_large_labels_is_noticed(
+    image_file, tissue, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("napari_histonuclei.files.fingerprint.ENDS", 1000)
+    labels, plan = tissue.nuclei.labels.copy(), Plan(labels=tmp_path / "mine.tif")
+    for label in (7000, 8000):
+        labels[240:245, 240:245] = label
+        tifffile.imwrite(plan.labels, labels)
+        assert statuses([image_file], tmp_path / "out", plan) == ["done"]
 
 
 def test_namesakes_carry_their_folders_and_find_their_own_regions(image_file, tmp_path):

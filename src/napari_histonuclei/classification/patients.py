@@ -9,14 +9,15 @@ KNOWN_NAMES = (
     r"SOB_[BM]_[A-Z]+[-_]\d+-(\d+)",  # BreakHis; the letters that follow mark slides of one person
     r"(TCGA-[A-Z0-9]{2}-[A-Z0-9]{4})",
 )
+NUMBERED = r"(?<![a-z])((?:patient|subject)[\W_]*\d+)"
 
 
-def patient_in_name(path: str) -> str | None:
+def patient_in_name(path: str, patterns: Sequence[str] = KNOWN_NAMES) -> str | None:
     """From a public set's way of naming, in the file's name or else in its nearest folder's."""
     matches = (
         re.search(pattern, part, re.IGNORECASE)
         for part in PureWindowsPath(path).parts[::-1]
-        for pattern in KNOWN_NAMES
+        for pattern in patterns
     )
     return next((found[1].casefold() for found in matches if found), None)
 

@@ -20,11 +20,12 @@ def measure(
 ) -> None:
     """Measure nuclei that are already outlined."""
     import napari_histonuclei as hn
+    from napari_histonuclei.files.images import IMAGE_SUFFIXES
     from napari_histonuclei.files.tables import write_table
 
     if out.resolve() in (image.resolve(), labels.resolve()):
         raise typer.BadParameter("--out is one of the inputs.")
-    if out.suffix.lower() in (".xlsx", ".xls", ".ods"):
+    if out.suffix.lower() in (".xlsx", ".xls", ".ods", *IMAGE_SUFFIXES):
         raise typer.BadParameter("--out is written as CSV, so it should end in .csv.")
     with wrong_call():
         chromatin = hn.read_settings(settings).stages.chromatin if settings else None

@@ -47,12 +47,20 @@ class Regions:
         return [kind for kind in kinds if kind]
 
     @cached_property
+    def _frame(self) -> shapely.Geometry:
+        return shapely.box(0, 0, self.image_shape[1], self.image_shape[0])
+
+    @cached_property
+    def _excluded(self) -> shapely.Geometry:
+        return self._union([region for region in self.members if region.excluded])
+
+    @cached_property
     def allowed(self) -> shapely.Geometry:
         """Everywhere that nuclei count."""
-        area = shapely.box(0, 0, self.image_shape[1], self.image_shape[0])
+        area = self._frame
         for kind in self._kinds:
             area &= self._union(kind)
-        area -= self._union([region for region in self.members if region.excluded])
+        area -= self._excluded
         shapely.prepare(area)
         return area
 
@@ -69,11 +77,17 @@ class Regions:
 
     def _share_out(self, members: list[Region]) -> dict[str, shapely.Geometry]:
         """Where regions overlap the smaller wins, so no area counts twice."""
-        names = dict.fromkeys(region.name for region in members)
-        areas = {name: self._union([r for r in members if r.name == name]) for name in names}
-        free = self.allowed
-        for name in sorted(areas, key=lambda name: areas[name].area):
-            areas[name], free = areas[name] & free, free - areas[name]
+        namesakes: dict[str, list[Region]] = {}
+        for region in members:
+            namesakes.setdefault(region.name, []).append(region)
+        areas = {name: self._union(regions) for name, regions in namesakes.items()}
+        names = sorted(areas, key=lambda name: areas[name].area)
+        drawn = shapely.STRtree([areas[name] for name in names])
+        excluded = shapely.STRtree(shapely.get_parts(self._excluded))
+        for rank, (name, area) in enumerate(zip(names, drawn.geometries, strict=True)):
+            near = drawn.query(area)
+            taken = *drawn.geometries[near[near < rank]], *excluded.geometries[excluded.query(area)]
+            areas[name] = (area & self._frame) - shapely.union_all(taken)
         return areas
 
     def allow(self, centroids: np.ndarray) -> np.ndarray:
@@ -81,9 +95,7 @@ class Regions:
         return _covers(self.allowed, centroids)
 
     def exclude(self, centroids: np.ndarray) -> np.ndarray:
-        return _covers(
-            self._union([region for region in self.members if region.excluded]), centroids
-        )
+        return _covers(self._excluded, centroids)
 
     def only_exclusions(self) -> "Regions":
         return Regions([region for region in self.members if region.excluded], self.image_shape)
@@ -91,8 +103,12 @@ class Regions:
     def names_at(self, centroids: np.ndarray) -> np.ndarray:
         """The region at each (row, column) position, or an empty string."""
         names = np.full(len(centroids), "", object)
+        order = np.argsort(centroids[:, 0], kind="stable")
+        rows = centroids[order, 0] + 0.5
         for name, area in self.named.items():
-            names[_covers(area, centroids)] = name
+            _, top, _, bottom = area.bounds
+            level = order[rows.searchsorted(top) : rows.searchsorted(bottom, "right")]
+            names[level[_covers(area, centroids[level])]] = name
         return names
 
     def touch(self, window: Window) -> bool:

@@ -74,12 +74,22 @@ def _parse_dots(document: dict[str, Any], shape: Shape | None) -> Iterator[Annot
 
 def read_nuclei(path: str | PathLike[str], shape: Shape | None = None) -> Nuclei:
     """Nuclei from a label image or annotations, with their ids and classes."""
-    path = Path(path)
+    path, shape = Path(path), shape and shape[:2]
     if path.suffix.lower() in ANNOTATION_SUFFIXES:
         return annotated_nuclei(path, read_annotations(path, shape), shape)
     labels = read_labels(path)
     _require_size(path, labels.shape, shape)
-    return as_nuclei(labels) if isinstance(labels, np.ndarray) else Nuclei(labels)
+    return as_nuclei(_on_black(labels)) if isinstance(labels, np.ndarray) else Nuclei(labels)
+
+
+def _on_black(labels: np.ndarray) -> np.ndarray:
+    """A mask whose one value fills most of it, and of its rim, has black nuclei on white."""
+    rim = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
+    if np.count_nonzero(rim) > rim.size / 2:
+        marked = labels[labels > 0]
+        if labels.size / 2 < marked.size < labels.size and marked.min() == marked.max():
+            return (labels == 0).astype(np.uint32)
+    return labels
 
 
 def annotated_nuclei(path: Path, annotations: list[Annotation], shape: Shape | None) -> Nuclei:
@@ -144,7 +154,7 @@ def to_regions(annotations: list[Annotation]) -> list[Region]:
 
 def read_regions(path: str | PathLike[str], shape: Shape) -> Regions:
     """The areas of an annotation file, for an image of this shape."""
-    regions = to_regions(read_annotations(Path(path), shape))
+    regions = to_regions(read_annotations(Path(path), shape := shape[:2]))
     if not regions:
         raise HistonucleiError(f"{path}: it holds no areas to use as regions.")
     return Regions(regions, shape)

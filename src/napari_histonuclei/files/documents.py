@@ -29,8 +29,10 @@ def parse_document(content: bytes, newest_version: int) -> dict[str, Any]:
     version = document.pop("format_version", newest_version)
     if version not in range(1, newest_version + 1):
         raise HistonucleiError(
-            f"its format version is {version!r}, and this release reads up to {newest_version}."
-            + " Upgrade napari-histonuclei." * isinstance(version, int)
+            f"its format version is {version}, and this release reads up to {newest_version}. "
+            "Upgrade napari-histonuclei."
+            if isinstance(version, int) and version > 0
+            else f"its format version must be a number such as 1, not {json.dumps(version)}."
         )
     return document
 

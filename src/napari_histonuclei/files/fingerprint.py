@@ -6,6 +6,15 @@ from pathlib import Path
 ENDS = 8_000_000  # bytes read from each end of a large file
 
 
+def checksum(path: Path) -> str:
+    """Of every byte, for a file that is edited in place, as labels are."""
+    digest = hashlib.sha256()
+    for part in filter(Path.is_file, [path, *sorted(path.rglob("*"))]):
+        with part.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
 def fingerprint(path: Path) -> str:
     digest = hashlib.sha256()
     if path.is_dir():  # an OME-Zarr

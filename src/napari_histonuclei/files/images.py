@@ -83,11 +83,19 @@ def _read_picture(path: Path, indices: bool) -> tuple[np.ndarray, PixelSize | No
         if picture.format == "PNG" and getattr(picture, "is_animated", False):
             raise HistonucleiError("it is a stack of frames. Export one of them.")
         size = _picture_pixel_size(picture)
-        if picture.mode == "L" or (indices and picture.mode in ("P", "1")):
+        if picture.mode == "L" or (indices and _holds_indices(picture)):
             return np.array(picture), size
         if picture.format == "PNG":  # Pillow would drop the low half of 16-bit colour
             return imagecodecs.png_decode(path.read_bytes()), size
         return np.array(picture.convert("RGBA" if picture.has_transparency_data else "RGB")), size
+
+
+def _holds_indices(picture: PIL.Image.Image) -> bool:
+    """A program that shrinks files lists the greys that are used in any order, and means the greys."""
+    if picture.mode != "P":
+        return picture.mode == "1"
+    palette = np.reshape(picture.getpalette() or [], (-1, 3))
+    return bool(len(palette) == 256 or np.ptp(palette, axis=1).any() or not palette[0].any())
 
 
 def write_picture(path: Path, pixels: np.ndarray) -> None:

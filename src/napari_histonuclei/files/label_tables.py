@@ -3,8 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from charset_normalizer import from_bytes
 
@@ -14,6 +15,8 @@ MAX_BYTES = 100_000_000
 TITLE_ROWS = 30  # how far down the header may be
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 PATIENT_WORDS = ("patient", "subject", "case")  # the first that heads a column is taken
+NUMBER_WORDS = r"no\.?|nr\.?|num|number|#|code|name|mrn|identifier"
+PERHAPS_PATIENT = r"(patient|subject)(?!.? ?(age|sex|gender))|\b(donor|participant|mrn)\b"
 
 
 def read_label_table(
@@ -26,21 +29,32 @@ def read_label_table(
         if path.stat().st_size > MAX_BYTES:
             raise HistonucleiError(f"tables are read up to {MAX_BYTES // 10**6} MB.")
         text = str(from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best())
+        lines = io.StringIO(text, newline=None).readlines()
         for separator in ",;\t|":
-            reader = csv.reader(
-                io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True
-            )
+            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
             for _, cells in zip(range(TITLE_ROWS), reader, strict=False):
                 header = [_column_name(cell) for cell in cells]
                 if set(required) <= set(header):
                     places = _places(header, (*required, *optional))
-                    rows = [(reader.line_num, _cells(row, places)) for row in reader]
+                    rows = [(n, _cells(row, places)) for n, row in _rows(reader, lines)]
                     return [
                         (n, row)
                         for n, row in rows
                         if any(row.values()) and not _repeats_header(row, required)
                     ]
         raise HistonucleiError(f"no header row has the columns {' and '.join(required)}.")
+
+
+def _rows(reader: Any, lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+    """A stray quote is let pass, unless it takes the next lines into its cell."""
+    start = reader.line_num
+    for row in reader:
+        if reader.line_num > start + 1:
+            try:
+                next(csv.reader(lines[start : reader.line_num], reader.dialect, strict=True))
+            except csv.Error as error:
+                raise HistonucleiError(f"a quote in line {start + 1} is not closed.") from error
+        yield (start := reader.line_num), row
 
 
 def _column_name(cell: str) -> str:
@@ -59,10 +73,21 @@ def _places(header: list[str], names: Sequence[str]) -> dict[str, int]:
         if header.count(name) > 1:
             raise HistonucleiError(f"two of its columns are called '{name}'.")
     if "patient" not in header:
-        patterns = (rf"{word} ?(|no\.?|nr\.?|num|number|#|code|name)" for word in PATIENT_WORDS)
-        found = next((h for p in patterns for h in header if re.fullmatch(p, h)), None)
+        found = _patients_title(header)
         header = ["patient" if title == found else title for title in header]
     return {name: header.index(name) for name in names if name in header}
+
+
+def _patients_title(header: list[str]) -> str | None:
+    patterns = (rf"{word} ?(|{NUMBER_WORDS})" for word in PATIENT_WORDS)
+    found = next((title for p in patterns for title in header if re.fullmatch(p, title)), None)
+    rivals = [title for title in header if re.search(PERHAPS_PATIENT, title)]
+    if found and found.startswith("case") and rivals:  # one patient can have several cases
+        raise HistonucleiError(
+            f"its columns '{rivals[0]}' and '{found}' could each name the patients. "
+            "Call the right one 'patient'."
+        )
+    return found
 
 
 def _cells(row: list[str], places: dict[str, int]) -> dict[str, str]:

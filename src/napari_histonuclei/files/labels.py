@@ -6,6 +6,7 @@ import numpy as np
 import tifffile
 
 from napari_histonuclei.core.chunked import ChunkedLabels, Labels
+from napari_histonuclei.core.colour import has_alpha
 from napari_histonuclei.core.errors import HistonucleiError, reading
 from napari_histonuclei.core.image import MAX_PIXELS
 from napari_histonuclei.core.labels import as_labels
@@ -28,8 +29,18 @@ def read_labels(path: Path) -> Labels:
             colours = pixels[..., :3] if pixels.shape[2] > 2 else pixels[..., :1]
             if (colours != colours[..., :1]).any():
                 raise HistonucleiError("it is a colour picture, not an id for each nucleus.")
-            pixels = colours[..., 0]
+            pixels = (
+                _seen(colours[..., 0], pixels[..., -1]) if has_alpha(pixels) else colours[..., 0]
+            )
         return as_labels(pixels)
+
+
+def _seen(grey: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """What is clear is background, and black marks on it are marks."""
+    if alpha.all() or not alpha.any():
+        return grey
+    seen = grey * (alpha > 0)
+    return seen if seen.any() else alpha > alpha.max() / 2
 
 
 def write_labels(path: Path, labels: Labels, pixel_size_um: float | None = None) -> None:

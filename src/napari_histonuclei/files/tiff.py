@@ -44,7 +44,15 @@ def read_tiff(path: Path, indices: bool) -> tuple[np.ndarray, PixelSize | None]:
             pixels = light[..., :3] * light[..., 3:]
         elif page.extrasamples == (tifffile.EXTRASAMPLE.ASSOCALPHA,):  # already multiplied by it
             pixels = pixels[..., :-1] + (white_level(pixels[..., -1]) - pixels[..., -1:])
+        elif has_spare_sample(page):
+            pixels = pixels[..., :3]
         return pixels, tiff_pixel_size(tiff)
+
+
+def has_spare_sample(page: Any) -> bool:
+    """RGB with a fourth sample that is no alpha."""
+    is_rgb = page.photometric == tifffile.PHOTOMETRIC.RGB
+    return bool(is_rgb and page.extrasamples == (tifffile.EXTRASAMPLE.UNSPECIFIED,))
 
 
 def main_series(tiff: tifffile.TiffFile) -> Any:
@@ -67,6 +75,9 @@ def main_series(tiff: tifffile.TiffFile) -> Any:
         raise HistonucleiError(
             f"it has {channels} channels, as a fluorescence image does. Grey or RGB is needed."
         )
+    space = series.keyframe.photometric.name
+    if space.endswith("LAB") or (space == "YCBCR" and "JP" not in series.keyframe.compression.name):
+        raise HistonucleiError(f"its colours are stored as {space}. Save it as RGB.")
     for page in series.pages:
         if page is None or np.add(page.dataoffsets, page.databytecounts).max() > (
             page.parent.filehandle.size

@@ -53,7 +53,8 @@ def run_batch(
         raise HistonucleiError(
             f"{plan.labels}: one file of labels cannot be for {len(images)} images. Give a folder."
         )
-    if plan.outlines:
+    # A mistyped input must not cost the settings of the last run.
+    if plan.outlines and any(image.exists() and not is_folder(image) for image in images):
         with ledger.output(ledger.shared, "settings.json") as path:
             write_settings(path, plan.settings)
     entries = ledger.entries_for(images)

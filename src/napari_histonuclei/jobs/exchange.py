@@ -55,18 +55,27 @@ def _require_no_image_at(target: Path) -> None:
 
 def pair_files(truth: Path, predicted: Path) -> list[tuple[Path, Path | None]]:
     """Each truth file with the prediction of its name, if there is one."""
-
-    # Label images go last, so that they win over a GeoJSON of the same nuclei.
-    def by_name(folder: Path) -> dict[str, Path]:
-        return files_by_name(folder, (".geojson", ".xml")) | files_by_name(folder, LABEL_SUFFIXES)
-
-    truths = by_name(truth) if is_folder(truth) else {owner_name(truth): truth}
-    if not truths:
-        raise HistonucleiError(f"{truth}: it holds no labels or annotations.")
     if not is_folder(truth) and not is_folder(predicted):
         return [(truth, predicted)]
-    predictions = by_name(predicted)
-    return [(path, predictions.get(name)) for name, path in truths.items()]
+    predictions = _by_name(predicted)
+    truths = _by_name(truth) if is_folder(truth) else {owner_name(truth): truth}
+    pairs = [
+        (path, predictions.get(name))
+        for name, path in truths.items()
+        if name in predictions or path == truth or path.suffix.lower() != ".json"  # or else notes
+    ]
+    if not pairs:
+        raise HistonucleiError(f"{truth}: it holds no labels or annotations.")
+    return pairs
+
+
+def _by_name(folder: Path) -> dict[str, Path]:
+    """Label images win over a GeoJSON of the same nuclei."""
+    notes, drawn, painted = (
+        files_by_name(folder, kinds) for kinds in ([".json"], [".geojson", ".xml"], LABEL_SUFFIXES)
+    )
+    notes.pop("settings", None)
+    return notes | drawn | painted
 
 
 def score_files(truth: Path, predicted: Path | None) -> dict[str, float | None]:

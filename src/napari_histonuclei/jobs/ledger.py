@@ -13,7 +13,7 @@ from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.files.atomic import move_into_place, write_text, writing
 from napari_histonuclei.files.documents import format_document
 from napari_histonuclei.files.fingerprint import fingerprint
-from napari_histonuclei.files.inputs import distinct_names
+from napari_histonuclei.files.inputs import distinct_names, relative_path
 
 FOLDER = ".histonuclei"
 VERSION = 1
@@ -42,6 +42,7 @@ class Entry:
     summary: dict[str, Any] = field(default_factory=dict)
     prediction: dict[str, Any] = field(default_factory=dict)
     tools: dict[str, str] = field(default_factory=dict)
+    relative_source: str = ""  # from the output folder
 
 
 class Ledger:
@@ -74,12 +75,14 @@ class Ledger:
             if moved := self._owners.get(name.casefold()):
                 entry.outputs = self.entries.pop(moved.source).outputs
             self._owners[name.casefold()] = entry
+        self.entries[source].relative_source = relative_path(image, self.out)
         return self.entries[source]
 
     def _name_before_move(self, image: Path) -> str | None:
         """Results pass on only to the very image that they were made from."""
         namesakes = self._by_file_name.get(image.name, [])
-        gone = [entry for entry in namesakes if not Path(entry.source).exists()]
+        place = relative_path(image, self.out)  # the same where a study's folder was copied whole
+        gone = [e for e in namesakes if e.relative_source == place or not Path(e.source).exists()]
         mark = fingerprint(image) if gone and image.exists() else None
         for entry in gone:
             if entry.source_fingerprint == mark:

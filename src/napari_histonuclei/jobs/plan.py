@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napari_histonuclei.core.errors import HistonucleiError
-from napari_histonuclei.files.fingerprint import fingerprint
+from napari_histonuclei.files.fingerprint import checksum, fingerprint
 from napari_histonuclei.files.inputs import Partners, is_folder
 from napari_histonuclei.files.labels import LABEL_SUFFIXES
 from napari_histonuclei.files.slide_parts import stamps_of
@@ -113,7 +113,7 @@ class Plan:
         """Changes whenever anything that decides the image's results does, corrections aside."""
         files = [MODEL_PATH, *self.model_paths, *self.companions(image, name)]
         parts = (
-            [fingerprint(path) for path in files if path and path.exists()],
+            [checksum(path) for path in files if path and path.exists()],
             [(path.name, size, changed) for path, size, changed in stamps_of(image)],
             (version("napari-histonuclei"), self.settings.model_dump_json()),
             (self.pixel_size, self.within, self.always_outline, self.geojson, self.save_stages),

@@ -22,8 +22,9 @@ from napari_histonuclei.core.chunked import ChunkedLabels
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image, as_image
 from napari_histonuclei.core.labels import count_overlaps
-from napari_histonuclei.core.nuclei import Nuclei, as_nuclei
+from napari_histonuclei.core.nuclei import Nuclei
 from napari_histonuclei.core.progress import Progress, portion, silent, tracked
+from napari_histonuclei.files.annotations import read_nuclei
 from napari_histonuclei.files.fingerprint import fingerprint
 from napari_histonuclei.files.images import open_image
 from napari_histonuclei.files.labels import LABEL_SUFFIXES, read_labels
@@ -114,6 +115,8 @@ def _image_of(source: Source, pixel_size: float | None) -> Image:
 
 
 def _given(image: Image | np.ndarray, nuclei: Nuclei) -> tuple[Image, Nuclei]:
+    if not isinstance(nuclei, Nuclei):
+        raise HistonucleiError("Labels alone have no classes. Give Nuclei(labels, classes={…}).")
     return as_image(image, nuclei.known_um), nuclei
 
 
@@ -125,10 +128,9 @@ def _from_project(path: Path) -> tuple[Image, Nuclei]:
 
 def _from_files(image_path: Path, labels_path: Path, types_path: Path) -> tuple[Image, Nuclei]:
     image = open_image(image_path)
-    labels, types = (np.asarray(read_labels(path)) for path in (labels_path, types_path))
+    labels, types = np.asarray(read_nuclei(labels_path).labels), np.asarray(read_labels(types_path))
     for path, values in ((labels_path, labels), (types_path, types)):
         require_same_size(path, values.shape, image_path, image.shape)
-    labels = np.asarray(as_nuclei(labels).labels)
     ids, values, counts = count_overlaps(labels, types)
     order = np.argsort(counts, kind="stable")  # so that each nucleus ends with its commonest type
     return image, Nuclei(

@@ -8,17 +8,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 
 from napari_histonuclei.classification.model import Trained
 from napari_histonuclei.classification.pixels.samples import LabelledImage
 from napari_histonuclei.classification.pixels.train import train_on_pixels
 from napari_histonuclei.classification.settings import PixelTraining
+from napari_histonuclei.classification.spelling import first_spellings
 from napari_histonuclei.core.chunked import ChunkedLabels
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image, as_image
 from napari_histonuclei.core.labels import as_labels, relabel
 from napari_histonuclei.core.progress import Progress, silent
-from napari_histonuclei.files.annotations import ANNOTATION_SUFFIXES, read_annotations
+from napari_histonuclei.files.annotation import Annotation
+from napari_histonuclei.files.annotations import ANNOTATION_SUFFIXES, Shape, read_annotations
 from napari_histonuclei.files.images import open_image
 from napari_histonuclei.files.labels import LABEL_SUFFIXES
 from napari_histonuclei.files.masks import MOST_CLASSES, read_mask
@@ -74,17 +77,14 @@ def read_labelled_images(data: Path) -> list[Named]:
 
 def number_alike(named: list[Named]) -> tuple[list[LabelledImage], dict[str, int]]:
     """Give each class one number in all the images. A class named by a number keeps it as its value."""
-    names = list(dict.fromkeys(name for _, own in named for name in own))
+    spellings = first_spellings(name for _, own in named for name in own)
+    named = [(example, [spellings[name] for name in own]) for example, own in named]
+    names = list(dict.fromkeys(spellings.values()))
     if len(names) > MOST_CLASSES:
         raise HistonucleiError(
             f"The masks hold {len(names)} different values; up to {MOST_CLASSES} classes can be learned."
         )
-    ones, fulls = ([e.title for e, own in named if value in own] for value in ("1", "255"))
-    if set(names) == {"0", "1", "255"} and not set(ones) & set(fulls):
-        raise HistonucleiError(
-            f"The mask of {ones[0]} marks with 1, and that of {fulls[0]} with 255. "
-            "Save them alike, or with other values if these are two classes."
-        )
+    _require_one_white(named)
     are_values = all(name.isdecimal() for name in names)
     names = sorted(names, key=int) if are_values else names
     examples = []
@@ -99,6 +99,19 @@ def number_alike(named: list[Named]) -> tuple[list[LabelledImage], dict[str, int
     }
 
 
+def _require_one_white(named: list[Named]) -> None:
+    """Programs save a black and white mask in 1, 8 or 16 bits."""
+    marks = {tuple(name for name in own if name != "0"): example.title for example, own in named}
+    marks.pop((), None)
+    is_dense = any("0" in own for _, own in named)
+    if is_dense and len(marks) > 1 and marks.keys() <= {("1",), ("255",), ("65535",)}:
+        ((one,), first), ((other,), second), *_ = marks.items()
+        raise HistonucleiError(
+            f"The mask of {first} marks with {one}, and that of {second} with {other}. "
+            "Save them alike, or with other values if these are two classes."
+        )
+
+
 def _from_arrays(image: Image, mask: np.ndarray, is_sparse: bool) -> Named:
     require_same_size(Path("mask"), mask.shape, Path(image.name), image.shape)
     values = np.setdiff1d(mask, [0] if is_sparse else []).astype(np.uint32)
@@ -109,22 +122,27 @@ def _from_arrays(image: Image, mask: np.ndarray, is_sparse: bool) -> Named:
 def _from_files(image_path: Path, path: Path, is_sparse: bool) -> Named:
     image = open_image(image_path)
     if path.suffix.lower() in ANNOTATION_SUFFIXES:
-        drawn = [a for a in read_annotations(path, image.shape) if not a.excluded]
-        names = list(dict.fromkeys(a.class_name or a.name or "unnamed" for a in drawn))
-        areas = (
-            (
-                names.index(a.class_name or a.name or "unnamed") + 1,
-                a.geometry if a.is_area else a.geometry.buffer(STROKE_RADIUS),
-            )
-            for a in drawn
-        )
-        labels = ChunkedLabels.of(paint_areas(areas, image.shape))
+        labels, names = _painted(read_annotations(path, image.shape), image.shape)
     else:
         mask = read_mask(path)
         require_same_size(path, mask.shape, image_path, image.shape)
         example, names = _from_arrays(image, mask, is_sparse)
         labels = example.labels
     return LabelledImage(image.title, partial(open_image, image_path), labels), names
+
+
+def _painted(annotations: list[Annotation], shape: Shape) -> tuple[ChunkedLabels, list[str]]:
+    """Detections teach only where nothing is drawn, and a model's guesses never."""
+    ignored = shapely.union_all([a.geometry for a in annotations if a.excluded and a.is_area])
+    shapely.prepare(ignored)
+    own = [a for a in annotations if not (a.excluded or a.is_guess)]
+    numbers: dict[str, int] = {}
+    areas = []
+    for drawn in [a for a in own if not a.is_detection] or own:
+        area = drawn.geometry if drawn.is_area else drawn.geometry.buffer(STROKE_RADIUS)
+        number = numbers.setdefault(drawn.class_name or drawn.name or "unnamed", len(numbers) + 1)
+        areas.append((number, area - ignored if ignored.intersects(area) else area))
+    return ChunkedLabels.of(paint_areas(areas, shape)), list(numbers)
 
 
 def _from_project(path: Path) -> Named:

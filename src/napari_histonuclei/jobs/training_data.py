@@ -36,12 +36,18 @@ def training_images(data: Path) -> list[Path]:
 
 def partners(images: list[Path], folder: Path, suffixes: Iterable[str]) -> list[Path]:
     """For each image, the folder's file of its name, or of its name and `_mask`."""
-    files, found = Partners(folder, suffixes), []
+    files = Partners(folder, suffixes)
+    owners: dict[Path, Path] = {}
     for image, name in zip(images, distinct_names(images), strict=True):
         if not (partner := files.of(image, name) or files.of(image, name, "_mask")):
             raise HistonucleiError(f"{image}: its file {name} in {folder} is missing.")
-        found.append(partner)
-    return found
+        # Two copies of a picture, as a TIFF and a JPEG, would lie on both sides of a fold.
+        if owners.setdefault(partner, image) != image:
+            raise HistonucleiError(
+                f"{partner}: it fits both {owners[partner].name} and {image.name}. "
+                "Keep one of those images."
+            )
+    return list(owners)
 
 
 def require_same_size(

@@ -1,6 +1,7 @@
 """Figures for a whole image, and for each region and class in it."""
 
 from collections import defaultdict
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,13 +33,16 @@ class Summary:
         kept = table
         if self._regions is not None:
             kept = table[self._regions.allow(table[["y", "x"]].to_numpy())]
-        classes = kept["class"].unique() if "class" in kept else []
-        self._classes.update(classes)
-        for number, region in enumerate(self._areas):
-            inside = kept[kept["region"] == region] if number else kept
-            groups = {name: inside[inside["class"] == name] for name in classes}
-            for name, group in ({EVERYTHING: inside} | groups).items():
-                self._sums[region, name] += _sums(group, self._um)
+        self._classes.update(kept["class"].unique() if "class" in kept else [])
+        terms = pd.DataFrame(_terms(kept, self._um), kept.index)
+        everything = pd.Series(EVERYTHING, kept.index)
+        regions, classes = (
+            [everything, *([kept[name]] if name in kept else [])] for name in ("region", "class")
+        )
+        for keys in product(regions, classes):
+            sums = terms.groupby(list(keys)).sum()
+            for key, row in zip(sums.index, sums.to_numpy(), strict=True):
+                self._sums[key] += row
         return table
 
     def figures(self) -> pd.DataFrame:
@@ -69,17 +73,17 @@ def group_figures(
     table: pd.DataFrame, area_px2: float, pixel_size_um: float | None = None
 ) -> dict[str, float]:
     """In pixels. Means over no nuclei are NaN, which a CSV file leaves empty."""
-    return _figures(_sums(table, pixel_size_um), area_px2)
+    return _figures(_terms(table, pixel_size_um).sum(0), area_px2)
 
 
-def _sums(table: pd.DataFrame, pixel_size_um: float | None) -> np.ndarray:
+def _terms(table: pd.DataFrame, pixel_size_um: float | None) -> np.ndarray:
     def column(name: str) -> np.ndarray:
         title, factor = column_in_units(name, pixel_size_um)
         return table[title].to_numpy(float) / factor
 
     areas = column("area_px2")
     terms = areas, areas**2, column("nearest_neighbour_px"), column("heterochromatin_area_px2")
-    return np.array([len(table), *map(np.sum, terms)])
+    return np.column_stack([np.ones(len(table)), *terms])
 
 
 def _figures(sums: np.ndarray, area_px2: float) -> dict[str, float]:

@@ -8,7 +8,13 @@ from itertools import chain
 from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
 
-from napari_histonuclei.classification.patients import join_patients, patient_in_name, patient_key
+from napari_histonuclei.classification.patients import (
+    NUMBERED,
+    join_patients,
+    patient_in_name,
+    patient_key,
+)
+from napari_histonuclei.classification.spelling import first_spellings, plain
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.files.images import open_image
@@ -55,7 +61,7 @@ def read_cases(path: Path) -> list[Case]:
 def _folder_patient(within_class: Path) -> str | None:
     """A recognised name goes first: BreakHis's own folders are kinds of tumour, not patients."""
     folders = within_class.parts[:-1]
-    said = (name for name in folders if re.match(r"(patient|subject)[\W_]*\d", name, re.IGNORECASE))
+    said = (name for name in folders if re.match(NUMBERED, name, re.IGNORECASE))
     return patient_in_name(str(within_class)) or next(chain(said, folders), None)
 
 
@@ -96,10 +102,9 @@ def tidy_cases(
     cases: Sequence[Case], patient_pattern: str | None = None, independent: bool = False
 ) -> list[Case]:
     """Unify the spellings of classes, and fill in patients. Either every case has one, or none."""
-    spellings: dict[str, Counter[str]] = {}
-    for case in cases:
-        spellings.setdefault(_key(case.class_name), Counter())[case.class_name.strip()] += 1
-    if len(spellings) < 2:
+    counts = Counter(case.class_name.strip() for case in cases)
+    spellings = first_spellings(name for name, _ in counts.most_common())
+    if len(set(spellings.values())) < 2:
         found = f"only the class '{cases[0].class_name}'" if cases else "no image"
         raise HistonucleiError(f"There is {found}. Training needs at least two classes.")
     patients = [_patient(case, patient_pattern) for case in cases]
@@ -114,15 +119,9 @@ def tidy_cases(
             "Give it one, or say that each such image is from another patient."
         )
     return [
-        replace(
-            case, class_name=spellings[_key(case.class_name)].most_common(1)[0][0], patient=patient
-        )
+        replace(case, class_name=spellings[case.class_name.strip()], patient=patient)
         for case, patient in zip(cases, patients, strict=True)
     ]
-
-
-def _key(text: str) -> str:
-    return " ".join(normalize("NFKC", text).casefold().split())
 
 
 def _patient(case: Case, pattern: str | None) -> str | None:
@@ -136,5 +135,5 @@ def _patient(case: Case, pattern: str | None) -> str | None:
             ) from error
         if not found:
             raise HistonucleiError(f"The patient pattern does not match {case.title}.")
-        return _key(found[found.lastindex or 0])
-    return _key(case.patient) if case.patient else patient_in_name(case.title)
+        return plain(found[found.lastindex or 0])
+    return plain(case.patient) if case.patient else patient_in_name(case.title)

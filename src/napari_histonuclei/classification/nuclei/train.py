@@ -15,6 +15,7 @@ from napari_histonuclei.classification.model import Description, Model, Trained,
 from napari_histonuclei.classification.nuclei.features import ACTIVATION_NAMES
 from napari_histonuclei.classification.predictor import Predictor
 from napari_histonuclei.classification.settings import NucleusTraining
+from napari_histonuclei.classification.spelling import first_spellings
 from napari_histonuclei.classification.splits import at_most, group_images, split_points
 from napari_histonuclei.classification.tuning import tune
 from napari_histonuclei.core.errors import HistonucleiError
@@ -73,7 +74,9 @@ def train_on_nuclei(
     progress: Progress = silent,
 ) -> Trained:
     """Unscored training also takes fewer nuclei, so that it can follow each click."""
-    classes, y = np.unique([name for s in sets for name in s.classes], return_inverse=True)
+    names = [name for s in sets for name in s.classes]
+    spellings = first_spellings(names)
+    classes, y = np.unique([spellings[name] for name in names], return_inverse=True)
     if len(classes) < 2:
         raise HistonucleiError("Training needs labelled nuclei of at least two classes.")
     features, points = (
