@@ -170,13 +170,11 @@ def test_filter_assign_summarise_and_export(outlined, tissue, tmp_path):
 
 
 def test_import_a_truth_and_score_against_it(outlined, tissue, tmp_path):
-    dock, own = outlined.dock("Measure"), outlined.session.view.layer
+    dock = outlined.dock("Measure")
     write_labels(
         tmp_path / "truth.tif", np.where(tissue.nuclei.labels == 12, 0, tissue.nuclei.labels)
     )
     outlined.press(dock, "Import nuclei…", tmp_path / "truth.tif")
-    dock.choose(own)
-    outlined.settle()
     outlined.press(dock, "Score")
     count = len(tissue.nuclei)
     assert f"Object F1: {(2 * count - 2) / (2 * count - 1):.3f}" in dock.scores.text()

@@ -49,6 +49,54 @@ def test_typing_a_name_renames_no_region_until_asked(window, segment):
     assert window.viewer.layers["regions"].mode == "pan_zoom"
 
 
+def test_a_stray_click_leaves_no_region_and_spoils_none(window, segment):
+    base = segment.session.base
+    window.press(segment, "Draw")
+    window.lasso(base, 30, 30, 200, 200)
+    window.click(base, (300, 300))
+    for place in ((300, 400), (400, 400), (400, 300), (350, 250)):
+        window.hover(base, place)
+    window.press(segment, "Exclude")
+    window.lasso(base, 250, 30, 350, 130)
+    window.lasso(base, 30, 250, 130, 350)
+    window.press(segment, "Draw")
+    window.lasso(base, 250, 250, 450, 450)
+    excluded = [False, True, True, False]
+    assert [region.excluded for region in segment.session.regions.members] == excluded
+    assert (window.viewer.layers["regions"].edge_color[:, 0] > 0.5).tolist() == excluded
+
+
+def test_a_dock_brings_its_image_from_under_one_that_napari_opened(outlined, image_file):
+    measure = outlined.dock("Measure")
+    (cover,) = outlined.viewer.open(image_file, plugin="napari-histonuclei")
+    outlined.settle()
+    measure.table.selectRow(3)
+    assert (outlined.session.base.visible, cover.visible) == (True, False)
+
+
+def test_the_summary_names_regions_that_no_run_covered(window, segment):
+    regions = segment.session.regions
+    regions.add([Region("left", box(0, 0, 200, 200))])
+    segment.scope.setCurrentText("the regions")
+    window.press(segment, "Run")
+    regions.add([Region("right", box(150, 0, 400, 250))])
+    (measure := window.dock("Measure")).tabs.setCurrentIndex(1)
+    window.settle()
+    assert "No run has covered all of right," in measure.summary.toPlainText()
+    window.press(segment, "Run")
+    assert "No run" not in measure.summary.toPlainText()
+
+
+def test_docks_from_the_menu_become_tabs_and_the_wheel_only_scrolls(window, tissue):
+    window.workspace.open_image(tissue.image)
+    add = window.viewer.window.add_plugin_dock_widget
+    (first, _), (second, segment) = (add("napari-histonuclei", n) for n in ("Correct", "Segment"))
+    window.qtbot.waitUntil(lambda: first.parent().tabifiedDockWidgets(first) == [second])
+    for field in (segment.scope, segment.form.editors["sensitivity"].slider):
+        window.scroll(field)
+    assert (segment.scope.currentIndex(), window.workspace.settings.sensitivity) == (0, 0.5)
+
+
 def test_nuclei_are_imported_onto_the_image_in_sight(outlined, other_tissue, truth_file):
     measure, segment = outlined.dock("Measure"), outlined.dock("Segment")
     other = outlined.workspace.open_image(other_tissue.image)
@@ -108,6 +156,9 @@ def test_saving_follows_the_choice_and_names_what_it_leaves_out(outlined, truth_
     segment, correct, measure = map(outlined.dock, ("Segment", "Correct", "Measure"))
     outlined.session.scribbles.correct(Edit(Window(0, 0, 2, 2), np.ones((2, 2), np.uint32)))
     outlined.press(measure, "Import nuclei…", truth_file)
+    assert correct.session is measure.session is outlined.session
+    outlined.viewer.layers.selection.active = outlined.viewer.layers["truth"]
+    outlined.settle()
     correct.session.work.classify([3], "tumour")
     outlined.press(segment, "Save project…", path := tmp_path / "a.histonuclei")
     assert "without the nuclei of 'truth'" in segment.message.text()

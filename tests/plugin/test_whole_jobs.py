@@ -11,9 +11,12 @@ import pytest
 import tifffile
 from qtpy.QtCore import QUrl
 from scipy import ndimage
+from shapely import box
 
 import napari_histonuclei as hn
+from napari_histonuclei.core.regions import Region
 from napari_histonuclei.files.images import write_picture
+from napari_histonuclei.plugin.autosaver import abandoned_autosaves
 from napari_histonuclei.plugin.layers import is_image, look_at
 from tests.helpers import treat_as_slides, write_pyramid
 from tests.plugin import materials
@@ -174,3 +177,15 @@ def test_paint_tissue_train_ga_pca_dt_and_run_a_batch(window, source, tmp_path):
     assert pd.read_csv(out / "summary.csv")["nuclei"][0] == before - 1
     shown = [layer.name for layer in window.viewer.layers if is_image(layer) and layer.visible]
     assert (shown, len(window.workspace.sessions)) == (["second"], 2)
+
+    before = pd.read_csv(out / "summary.csv").set_index("name")["nuclei"]["second"]
+    correct.use("Delete", correct.session.work.labels.extents().centroids[5:6])
+    window.press(batch, "Next")
+    assert batch.message.text() == "This is the last image."
+    assert pd.read_csv(out / "summary.csv").set_index("name")["nuclei"]["second"] == before - 1
+
+    correct.session.regions.add([Region("edge", box(0, 0, 99, 99))])
+    window.settle()
+    batch.review.results.setCurrentRow(0)
+    window.settle()
+    assert not abandoned_autosaves()

@@ -4,8 +4,8 @@ import itertools
 
 import napari
 import numpy as np
-from qtpy.QtCore import QEvent, QPointF, Qt, QTimer
-from qtpy.QtGui import QMouseEvent
+from qtpy.QtCore import QEvent, QPoint, QPointF, Qt, QTimer
+from qtpy.QtGui import QMouseEvent, QWheelEvent
 from qtpy.QtWidgets import QApplication
 
 from napari_histonuclei.plugin.layers import to_world
@@ -77,12 +77,7 @@ class User:
 
     def drag(self, layer, *pixels):
         """Press at the first (row, column) of the layer, move through the rest, and let go."""
-        camera = self.viewer.scene.camera
-        places = [
-            (to_world(layer, p) - camera.center[-2:]) * camera.zoom
-            + np.divide(self.viewer.canvas.size, 2)
-            for p in pixels
-        ]
+        places = [self._on_screen(layer, pixel) for pixel in pixels]
         self._mouse(QEvent.Type.MouseButtonPress, places[0], LEFT, LEFT)
         for place in places[1:]:
             self._mouse(QEvent.Type.MouseMove, place, NONE, LEFT)
@@ -100,6 +95,21 @@ class User:
             layer,
             *(point for a, b in itertools.pairwise(corners) for point in np.linspace(a, b, 5)[:-1]),
         )
+
+    def hover(self, layer, pixel):
+        self._mouse(QEvent.Type.MouseMove, self._on_screen(layer, pixel), NONE, NONE)
+        self.qtbot.wait(15)
+
+    def scroll(self, widget):
+        here, turn = QPointF(5, 5), QPoint(0, -120)
+        keys, phase = Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase
+        QApplication.sendEvent(
+            widget, QWheelEvent(here, here, turn, turn, NONE, keys, phase, False)
+        )
+
+    def _on_screen(self, layer, pixel):
+        camera, middle = self.viewer.scene.camera, np.divide(self.viewer.canvas.size, 2)
+        return (to_world(layer, pixel) - camera.center[-2:]) * camera.zoom + middle
 
     def _mouse(self, kind, place, button, buttons):
         point = QPointF(place[1], place[0])

@@ -111,6 +111,11 @@ class Regions:
             names[level[_covers(area, centroids[level])]] = name
         return names
 
+    def beyond(self, others: Sequence["Regions"]) -> list[str]:
+        """The names of which over a hundredth lies outside all that the others allow."""
+        covered = shapely.union_all([other.allowed for other in others])
+        return [name for name, a in self.named.items() if (a - covered).area > a.area / 100]
+
     def touch(self, window: Window) -> bool:
         area, box = self.allowed, shapely.box(window.left, window.top, window.right, window.bottom)
         with _GEOS:

@@ -104,6 +104,9 @@ class DerivedLayers(QObject):
         if self._to_select in self._viewer.layers:
             self._viewer.layers.selection.active, self._to_select = self._to_select, None
 
+    def leave_unselected(self) -> None:
+        self._to_select = None
+
     def is_selected(self, role: str) -> bool:
         """Or about to be."""
         chosen = (

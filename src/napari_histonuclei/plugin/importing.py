@@ -1,5 +1,6 @@
 """Brings a file of nuclei into the viewer, over the image that it belongs to."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from napari_histonuclei.files.annotations import (
     to_regions,
 )
 from napari_histonuclei.plugin.layers import LayerData, images_in_sight
+from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.widgets.dock import Dock
 
 
@@ -46,7 +48,7 @@ def mark_layers(annotations: list[Annotation], name: str) -> list[LayerData]:
     return layers
 
 
-def import_nuclei(dock: Dock, path: Path) -> None:
+def import_nuclei(dock: Dock, path: Path, on_done: Callable[[Session], None]) -> None:
     """Detections, or else areas, become nuclei. Areas beside detections become regions."""
     workspace = dock.workspace
     images = images_in_sight(dock.viewer)
@@ -73,10 +75,12 @@ def import_nuclei(dock: Dock, path: Path) -> None:
         state, annotations = result
         if beside not in workspace.sessions:
             return
-        session = workspace.add_nuclei(beside, state, path.stem) if state else beside
+        name = f"{path.stem} imported" if path.stem in dock.viewer.layers else path.stem
+        session = workspace.add_nuclei(beside, state, name) if state else beside
         if any(a.is_detection for a in annotations):
             session.regions.add(to_regions(annotations))
         for data, options, kind in mark_layers(annotations, path.stem):
             session.derived.show(options["name"], kind, data, **options)
+        on_done(session)
 
     dock.task.start("Importing", job, show)

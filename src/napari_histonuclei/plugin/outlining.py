@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+import shapely
 from qtpy.QtCore import QObject, Signal
 
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.parallel import LOCAL
 from napari_histonuclei.core.progress import Progress, tracked
-from napari_histonuclei.core.regions import Regions
+from napari_histonuclei.core.regions import Region, Regions
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.correction.rerun import rerun_tile
 from napari_histonuclei.plugin.layers import visible_window
@@ -48,7 +49,9 @@ class Outlining(QObject):
         self._areas: dict[object, tuple[object, Settings]] = {}
         self._found_in: set[object] = set()  # the areas whose candidates are kept
         self._is_selecting = False
+        self.outlined: list[Regions] = []  # where the finished runs went
         if project.state.labels.chunks and session.is_host:
+            self.outlined.append(Regions(project.regions, project.image.shape))
             self._areas["whole"] = self._inputs(project.settings), project.settings
 
     @property
@@ -113,7 +116,11 @@ class Outlining(QObject):
                 yield _Found(tile, (*(r for r in earlier if r is not regions), regions))
 
         self._is_selecting = False
-        self._apply("Outlining", tiles, gesture=object())
+        box = shapely.box(window.left, window.top, window.right, window.bottom)
+        reach = (
+            regions if regions and scope == "regions" else Regions([Region("", box)], image.shape)
+        )
+        self._apply("Outlining", tiles, object(), reach)
 
     def select_again(self) -> None:
         """Apply the present sensitivity and size range to all that was found."""
@@ -127,7 +134,11 @@ class Outlining(QObject):
             self._apply("Selecting", lambda progress: tracked(found, progress), gesture="selection")
 
     def _apply(
-        self, title: str, tiles: Callable[[Progress], Iterator[_Found]], gesture: object
+        self,
+        title: str,
+        tiles: Callable[[Progress], Iterator[_Found]],
+        gesture: object,
+        *reach: Regions,
     ) -> None:
         session = self._session
         work = session.work
@@ -144,6 +155,7 @@ class Outlining(QObject):
                 rerun_tile(work, found.tile, session.workspace.settings, regions, gesture)
 
         def finish() -> None:
+            self.outlined += reach
             session.view.offer_new_id()
             self.finished.emit()
             self.select_again()  # in case the settings moved meanwhile

@@ -66,6 +66,8 @@ class RegionsLayer(QObject):
         self._viewer, self._derived, self._shape = viewer, derived, shape
         self._predicted: list[Region] = []
         self._cached: Regions | None = None
+        self._shapes: Any = None
+        self._is_adding = False
         self._zoom_settled = delay(self, self._fit_edges, 150)
         viewer.layers.events.removed.connect(self._on_removed)
 
@@ -98,6 +100,7 @@ class RegionsLayer(QObject):
     def draw(self, name: str, excluded: bool) -> None:
         """Let the user draw; every shape that follows gets this name."""
         layer = self._layer()
+        self._put_tool_down(layer)
         layer.selected_data = set()
         self.name_next(name, excluded)
         self._derived.select(ROLE)
@@ -106,9 +109,16 @@ class RegionsLayer(QObject):
     def stop_drawing(self, instead: Any) -> None:
         """Clicks go to the layer `instead`, if there is one."""
         if (layer := self._derived.get(ROLE)) is not None:
-            layer.mode = "pan_zoom"
+            self._put_tool_down(layer)
             if self._viewer.layers.selection.active is layer and instead is not None:
                 self._viewer.layers.selection.active = instead
+
+    def _put_tool_down(self, layer: Any) -> None:
+        """A stray click starts a lasso that trails the pointer, and that is no region."""
+        is_trailing, count = self._is_adding and layer.mode == "add_polygon_lasso", layer.nshapes
+        layer.mode = "pan_zoom"
+        if is_trailing and layer.nshapes == count:
+            layer.remove([count - 1])
 
     def move_to(self, heir: DerivedLayers) -> None:
         self._derived.hand_over(ROLE, heir)
@@ -153,7 +163,7 @@ class RegionsLayer(QObject):
     def _layer(self) -> Any:
         layer = self._derived.get(ROLE)
         if layer is None:
-            layer = self._derived.show(
+            layer = self._shapes = self._derived.show(
                 ROLE,
                 "shapes",
                 None,
@@ -168,7 +178,7 @@ class RegionsLayer(QObject):
                     "anchor": "upper_left",
                 },
             )
-            layer.events.data.connect(self._invalidate)
+            layer.events.data.connect(self._on_data)
             layer.events.features.connect(self._invalidate)
             self._viewer.scene.camera.events.zoom.connect(self._on_zoom)
             self._fit_edges()
@@ -188,8 +198,12 @@ class RegionsLayer(QObject):
             layer.edge_width = layer.current_edge_width = width
             layer.refresh(extent=False)
 
+    def _on_data(self, event: Any) -> None:
+        self._is_adding = event.action == "adding"
+        self._invalidate()
+
     def _on_removed(self, event: Any) -> None:
-        if isinstance(event.value, Shapes):
+        if event.value is self._shapes:
             self._invalidate()
 
     def _invalidate(self) -> None:

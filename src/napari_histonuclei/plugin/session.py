@@ -245,6 +245,7 @@ class Session(QObject):
             look_at(self.viewer, self.base, extents.centroids[0], 70 / self.scale_um)
 
     def close(self) -> None:
+        self.regions.changed.disconnect(self.autosaver.touch)
         self.autosaver.close()
         self.measuring.close()
         if self.gesture:

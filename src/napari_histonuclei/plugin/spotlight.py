@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_histonuclei.plugin.layers import PUT_ASIDE, is_image, is_put_aside
+from napari_histonuclei.plugin.layers import PUT_ASIDE, SOURCE, is_image, is_put_aside
 from napari_histonuclei.plugin.session import NUCLEI
 from napari_histonuclei.plugin.workspace import Workspace
 
@@ -37,6 +37,20 @@ def _move_selection(workspace: Workspace, image: Any) -> None:
     if is_put_aside(owner):
         own = {role: layer for o, role, layer in layers if o is image and layer.visible}
         selection.active = next((own[r] for r in (role, NUCLEI) if r in own), image)
+
+
+def is_out_of_sight(viewer: Any, image: Any) -> bool:
+    """Put aside, or under another file's image, as napari's own Open leaves it."""
+    images = list(filter(is_image, viewer.layers))
+    above = images[images.index(image) + 1 :] if image in images else []
+    return is_put_aside(image) or any(
+        other.visible
+        and other.opacity == 1
+        and other.blending != "additive"
+        and (other.source.path or SOURCE in other.metadata)
+        and _overlap(image, other)
+        for other in above
+    )
 
 
 def is_left_hidden(viewer: Any, image: Any) -> bool:

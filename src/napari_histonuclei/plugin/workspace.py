@@ -122,8 +122,8 @@ class Workspace(QObject):
         return session
 
     def close_session(self, session: Session) -> None:
-        """Remove its image and all its layers."""
-        remove_layers(self.viewer, [*session.derived.layers().values(), session.base])
+        """Remove its image, and then its layers, whose going would otherwise count as an edit."""
+        remove_layers(self.viewer, [session.base, *session.derived.layers().values()])
 
     def _start_project(self, layer: Layer, project: Project) -> Session:
         """The session of its nuclei. Imported ones lie beside a host, which has all the rest."""

@@ -43,7 +43,9 @@ class BatchDock(Dock):
         self.command.setReadOnly(True)
         self.command.setFixedHeight(64)
         self._known: dict[str, Model] = {}
-        self._own_choices: set[str] = set()  # the kinds of model that the user ticked or unticked
+        self._own_choices: set[str] = (
+            set()
+        )  # the kinds of model that the user ticked, unticked or ran
         self.within = choice(EVERYWHERE)
         hints = (
             "choose a folder first",
@@ -95,6 +97,7 @@ class BatchDock(Dock):
         kinds = [path.stem for path in plan.model_paths]
         models = [self.workspace.models[kind] for kind in kinds]
         remarks: list[str] = []
+        self._own_choices.update(kinds)  # a later run without them would undo their results
 
         def job(progress: Progress) -> Iterator[Outcome]:
             remarks.extend(passed_over([folder]).values())

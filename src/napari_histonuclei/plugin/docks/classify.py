@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QTabWidget
 from napari_histonuclei.plugin.docks.classify_tabs.images import ImagesTab
 from napari_histonuclei.plugin.docks.classify_tabs.nuclei import NucleiTab
 from napari_histonuclei.plugin.docks.classify_tabs.pixels import PixelsTab
-from napari_histonuclei.plugin.widgets.dock import is_closing, settle_in
+from napari_histonuclei.plugin.widgets.frame import is_closing, settle_in
 
 
 class ClassifyDock(QTabWidget):

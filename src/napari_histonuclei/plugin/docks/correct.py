@@ -13,6 +13,7 @@ from napari_histonuclei.correction.doubt import doubt
 from napari_histonuclei.measurement.live_table import LiveTable
 from napari_histonuclei.network.click import click_session
 from napari_histonuclei.plugin.session import MARKER, Session
+from napari_histonuclei.plugin.task import delay
 from napari_histonuclei.plugin.widgets.dock import Dock
 from napari_histonuclei.plugin.widgets.gestures import Gesture
 from napari_histonuclei.plugin.widgets.layout import fill, heading, note, row
@@ -80,6 +81,9 @@ class CorrectDock(Dock):
             ),
             self.tally,
         ).addStretch()
+        # Not at once, since the selection also wanders while layers are being removed.
+        self._selection_settled = delay(self, self._follow_selection)
+        self.viewer.layers.selection.events.active.connect(self._on_selection)
         self.refresh_layers()
 
     def on_session(self, session: Session | None) -> None:
@@ -102,6 +106,7 @@ class CorrectDock(Dock):
 
     def closed(self) -> None:
         super().closed()
+        self.viewer.layers.selection.events.active.disconnect(self._on_selection)
         self._let_go()
 
     def pick_tool(self, name: str) -> None:
@@ -171,6 +176,14 @@ class CorrectDock(Dock):
                 self.say(f"Nucleus {label}: number {len(self._seen)} in order of doubt.")
 
         session.measuring.request(find)
+
+    def _on_selection(self) -> None:
+        self._selection_settled.start()
+
+    def _follow_selection(self) -> None:
+        """The brush acts on the selected layer, so the tools and their keys must too."""
+        if (layer := self.viewer.layers.selection.active) is not None and layer.visible:
+            self.choose(layer)
 
     def _keys(self) -> dict[str, Callable[[], None]]:
         return {tool.key: partial(self.pick_tool, name) for name, tool in TOOLS.items()} | {

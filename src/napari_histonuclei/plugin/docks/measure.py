@@ -40,6 +40,7 @@ class MeasureDock(Dock):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self._is_in_sight = False
+        self._truth_to_be: Any = None  # until it joins the viewer
         self.table = NucleusTable()
         self.distribution = Distribution(self, self.table.rows)
         self.summary, self.truth, self.scores = QTextBrowser(), choice(), note()
@@ -74,11 +75,15 @@ class MeasureDock(Dock):
         )
         fill(self.body.layout(), self.tabs, row("Export", *buttons))
         self.tabs.currentChanged.connect(self._show_figures)
+        self.table.picked.connect(lambda label: self.require_session().point_out(label))
         self.refresh_layers()
 
     def list_layers(self) -> None:
         own = self.session.view.layer if self.session else None
         self.offer_layers(self.truth, lambda layer: is_labels(layer) and layer is not own)
+        if self._truth_to_be in self.viewer.layers:
+            self.truth.setCurrentText(self._truth_to_be.name)
+            self._truth_to_be = None
 
     def on_session(self, session: Session | None) -> None:
         self.table.show_session(session)
@@ -89,6 +94,7 @@ class MeasureDock(Dock):
             self.watch(session.measuring.task)
             for signal in (session.measuring.measured, session.reclassed, session.regions.changed):
                 self.follow(signal, self._on_change)
+            self.follow(session.outlining.finished, self._settled.start)
             self.follow(session.image_changed, self.distribution.reset)
             self.follow(session.changed, self.scores.clear)
             session.require_image()
@@ -120,7 +126,18 @@ class MeasureDock(Dock):
         session.measuring.request(write)
 
     def import_nuclei(self, path: Path) -> None:
-        import_nuclei(self, path)
+        import_nuclei(self, path, self._on_import)
+
+    def _on_import(self, imported: Session) -> None:
+        """Beside nuclei that were outlined, an import is most likely their truth."""
+        if (own := imported.host).work.labels.chunks and own is not imported:
+            imported.derived.leave_unselected()
+            self.workspace.session_opened.emit(own)
+            self._truth_to_be = imported.view.layer
+            self.say(
+                f"'{imported.view.layer.name}' is the truth in the Score tab. "
+                "To measure or correct it, choose it under Nuclei."
+            )
 
     def score(self) -> None:
         session = self.require_session()
@@ -151,6 +168,8 @@ class MeasureDock(Dock):
             self.scores.setText(
                 "\n".join([*lines, "", "Green nuclei are matched, blue missed and red spurious."])
             )
+            for other in session.of_same_image():
+                other.derived.remove("matches")
             session.derived.show(
                 "matches",
                 "labels",
@@ -179,10 +198,12 @@ class MeasureDock(Dock):
                 session.image,
                 session.regions.current,
             )
+            outlined = list(session.outlining.outlined)
             self._summarising.start(
                 "Summarising",
                 lambda _: summary_page(
-                    summarise(make_table(), image.shape, image.known_um, regions)
+                    summarise(make_table(), image.shape, image.known_um, regions),
+                    regions.beyond(outlined) if regions and outlined else [],
                 ),
                 self.summary.setHtml,
             )

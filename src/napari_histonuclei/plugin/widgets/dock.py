@@ -7,7 +7,6 @@ from qtpy.compat import isalive
 from qtpy.QtCore import QEvent, QSize, Qt
 from qtpy.QtWidgets import (
     QComboBox,
-    QDockWidget,
     QFrame,
     QPushButton,
     QScrollArea,
@@ -16,29 +15,17 @@ from qtpy.QtWidgets import (
 )
 
 from napari_histonuclei.core.errors import HistonucleiError, describe
-from napari_histonuclei.plugin.layers import is_image, is_labels, is_put_aside
+from napari_histonuclei.plugin.layers import is_image, is_labels
 from napari_histonuclei.plugin.session import Session
-from napari_histonuclei.plugin.spotlight import is_left_hidden, spotlight
+from napari_histonuclei.plugin.spotlight import is_left_hidden, is_out_of_sight, spotlight
 from napari_histonuclei.plugin.task import Task
+from napari_histonuclei.plugin.widgets.frame import is_closing, settle_in
 from napari_histonuclei.plugin.widgets.layout import choice, fill, form_layout, note, panel
 from napari_histonuclei.plugin.widgets.task_bar import TaskBar
 from napari_histonuclei.plugin.workspace import workspace_of
 
 WIDTH = 380
 ERROR_COLOUR = "#f0504a"
-
-
-def is_closing(widget: QWidget, event: QEvent) -> bool:
-    """napari closes a dock by taking its widget's parent away."""
-    return event.type() == QEvent.Type.ParentChange and widget.parent() is None
-
-
-def settle_in(widget: QWidget, event: QEvent, on_sight: Callable[[bool], None]) -> None:
-    """Once napari has given a dock its frame, which alone knows when it is behind another's tab."""
-    frame = widget.parent()
-    if event.type() == QEvent.Type.ParentChange and isinstance(frame, QDockWidget):
-        frame.visibilityChanged.connect(on_sight)
-        frame.setWindowTitle(frame.windowTitle().partition(" (")[0])  # six tabs must fit in a row
 
 
 class Dock(QWidget):
@@ -95,7 +82,7 @@ class Dock(QWidget):
         """For something that the user asked for, which must never happen out of sight."""
         if (session := self.session) is None:
             raise HistonucleiError(self.first_step)
-        if is_put_aside(session.image_layer):
+        if is_out_of_sight(self.viewer, session.image_layer):
             self.present(session)
         return session
 

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from napari_histonuclei.correction.tools import nuclei_along
@@ -15,6 +15,8 @@ from napari_histonuclei.plugin.widgets.table_model import NucleusTableModel
 
 
 class NucleusTable(QTableView):
+    picked = Signal(object)  # the label of a row; it can be too large for a C int
+
     def __init__(self) -> None:
         super().__init__()
         self.rows = NucleusTableModel()
@@ -72,7 +74,7 @@ class NucleusTable(QTableView):
     def _on_row(self, index: Any) -> None:
         if self.rows.session and index.isValid() and not self._is_following:
             self.selected_label = int(self.rows.ids[index.row()])
-            self.rows.session.point_out(self.selected_label)
+            self.picked.emit(self.selected_label)
 
     def _on_press(self, layer: Any, event: Any) -> Generator[None, None, None]:
         start, session = np.array(event.pos), self.rows.session

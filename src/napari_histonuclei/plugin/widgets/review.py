@@ -58,9 +58,11 @@ class Review(QWidget):
             raise HistonucleiError(
                 "Run a folder first. One that is already done is listed at once."
             )
-        self.results.setCurrentRow(
-            min(max(self.results.currentRow() + by, 0), len(self.outcomes) - 1)
-        )
+        row = self.results.currentRow()
+        self.results.setCurrentRow(min(max(row + by, 0), len(self.outcomes) - 1))
+        if row == self.results.currentRow():
+            self.save_corrections()
+            self._dock.say(f"This is the {'last' if by > 0 else 'first'} image.")
 
     def open(self, number: int) -> None:
         if number < 0 or self._ran is None:

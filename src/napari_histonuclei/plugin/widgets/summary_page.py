@@ -1,6 +1,7 @@
 """An image's summary as a page that is narrow enough for a dock."""
 
 import re
+from collections.abc import Sequence
 from html import escape
 
 import pandas as pd
@@ -12,9 +13,12 @@ GLASS = (
     "The area takes in glass, and any part that was not outlined. "
     "For the density in tissue, draw a region in the Segment dock."
 )
+PARTIAL = (
+    "No run has covered all of {}, so the counts may be too low. Run on the regions in Segment."
+)
 
 
-def summary_page(summary: pd.DataFrame) -> str:
+def summary_page(summary: pd.DataFrame, not_outlined: Sequence[str]) -> str:
     """The count and density of each class in each region, then the whole image's figures."""
     count, area, density = summary.columns[2:5]
     regions = dict(list(summary.groupby("region", sort=False)))
@@ -33,7 +37,10 @@ def summary_page(summary: pd.DataFrame) -> str:
     rows.append(_row("th", "All nuclei"))
     rows += [_row("td", _title(name), value) for name, value in whole.iloc[0, 5:].items()]
     caveat = f"<p>{GLASS}</p>" if len(whole) == len(summary) else ""
-    return f"<table cellpadding=2 width=100%>{''.join(rows)}</table>{caveat}"
+    warning = f"<p><b>{escape(PARTIAL.format(', '.join(not_outlined)))}</b></p>" * bool(
+        not_outlined
+    )
+    return f"{warning}<table cellpadding=2 width=100%>{''.join(rows)}</table>{caveat}"
 
 
 def _title(column: str) -> str:
