@@ -48,7 +48,7 @@ def table(tmp_path):
         CLEAN.replace("patient", "Patient No.").encode(),
         CLEAN.replace("patient", "Subject").encode(),
         CLEAN.replace("patient", "Patient MRN,case").encode(),
-        CLEAN.replace("patient", "case,patient age").encode(),
+        CLEAN.replace("patient", "case,age of patient,inpatient,subjective grade").encode(),
         CLEAN.replace("p1", 'p1,"a note,\nin two lines"').replace("p2", '"p2" ,5" wide').encode(),
     ],
     ids=range(10),

@@ -132,6 +132,13 @@ def test_images_are_grouped_by_a_patient_in_their_paths():
     assert len(set(patients)) == 4
 
 
+def test_the_images_of_one_patient_are_still_kept_whole():
+    y, images = np.arange(60) % 2, np.arange(60) // 20
+    split = split_points(y, 0 * images, images, np.zeros((60, 2)), 1)
+    assert split.description.startswith("3 folds by image, since a class lies in one patient")
+    assert all(not set(images[train]) & set(images[test]) for train, test in split.folds)
+
+
 def test_one_image_is_split_by_blocks_with_a_gap():
     rng = np.random.default_rng(0)
     points, zeros = rng.uniform(0, 1000, (600, 2)), np.zeros(600, int)

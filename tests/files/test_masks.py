@@ -46,7 +46,7 @@ def test_a_mask_gives_its_nuclei_whichever_is_white(name, tmp_path):
 
 
 def test_one_nucleus_that_fills_its_picture_is_not_turned_inside_out(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", labels := discs((41, 41), (20, 20, 20.5)))
+    tifffile.imwrite(tmp_path / "a.tif", labels := discs((41, 41), (20, 20, 22)))
     assert np.array_equal(hn.read_nuclei(tmp_path / "a.tif").labels, labels)
 
 

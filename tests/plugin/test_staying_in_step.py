@@ -12,6 +12,7 @@ from napari_histonuclei.core.window import Window
 from napari_histonuclei.correction.work import Edit
 from napari_histonuclei.files.labels import write_labels
 from napari_histonuclei.plugin.layers import look_at, visible_window
+from napari_histonuclei.project.autosave import list_autosaves
 from napari_histonuclei.project.project import save_project
 
 
@@ -74,7 +75,7 @@ def test_a_dock_brings_its_image_from_under_one_that_napari_opened(outlined, ima
     assert (outlined.session.base.visible, cover.visible) == (True, False)
 
 
-def test_the_summary_names_regions_that_no_run_covered(window, segment):
+def test_the_summary_names_regions_that_no_run_covered(window, segment, tmp_path):
     regions = segment.session.regions
     regions.add([Region("left", box(0, 0, 200, 200))])
     segment.scope.setCurrentText("the regions")
@@ -82,9 +83,14 @@ def test_the_summary_names_regions_that_no_run_covered(window, segment):
     regions.add([Region("right", box(150, 0, 400, 250))])
     (measure := window.dock("Measure")).tabs.setCurrentIndex(1)
     window.settle()
-    assert "No run has covered all of right," in measure.summary.toPlainText()
+    assert "not outlined in full: right." in measure.summary.toPlainText()
+    regions.add([Region("far", box(420, 300, 560, 480))])
+    window.press(segment, "Save project…", path := tmp_path / "a.histonuclei")
+    window.viewer.layers.clear()
+    window.press(segment, "Open…", path)
+    assert "not outlined in full: right, far." in measure.summary.toPlainText()
     window.press(segment, "Run")
-    assert "No run" not in measure.summary.toPlainText()
+    assert "not outlined" not in measure.summary.toPlainText()
 
 
 def test_docks_from_the_menu_become_tabs_and_the_wheel_only_scrolls(window, tissue):
@@ -95,6 +101,26 @@ def test_docks_from_the_menu_become_tabs_and_the_wheel_only_scrolls(window, tiss
     for field in (segment.scope, segment.form.editors["sensitivity"].slider):
         window.scroll(field)
     assert (segment.scope.currentIndex(), window.workspace.settings.sensitivity) == (0, 0.5)
+
+
+def test_deleting_a_layer_does_not_turn_correct_to_the_truth(outlined, truth_file):
+    correct, measure = map(outlined.dock, ("Correct", "Measure"))
+    outlined.press(measure, "Import nuclei…", truth_file)
+    outlined.press(measure, "Score")
+    layers = outlined.viewer.layers
+    layers.selection.active = layers["matches"]
+    outlined.settle()
+    layers.remove_selected()
+    outlined.settle()
+    assert (layers.selection.active.name, correct.session) == ("truth", outlined.session)
+
+
+def test_regions_are_put_aside_when_all_layers_go_at_once(outlined):
+    outlined.session.regions.add([Region("edge", box(0, 0, 200, 200))])
+    outlined.settle()
+    outlined.viewer.layers.select_all()
+    outlined.viewer.layers.remove_selected()
+    assert [region.name for region in hn.open_project(*list_autosaves()).regions] == ["edge"]
 
 
 def test_nuclei_are_imported_onto_the_image_in_sight(outlined, other_tissue, truth_file):
@@ -145,6 +171,7 @@ def test_an_import_is_still_one_in_its_reopened_project(
         window.settle()
     else:
         window.press(segment, "Open…", path)
+    assert [session.autosaver.revision for session in window.workspace.sessions] == [0, 0]
     segment.scope.setCurrentText("the whole image")
     window.press(segment, "Run")
     assert np.array_equal(window.viewer.layers["truth"].data, tissue.nuclei.labels)

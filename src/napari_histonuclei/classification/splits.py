@@ -78,6 +78,9 @@ def split_points(
         total = len(np.unique(patients))
         unit = "image" if total == len(np.unique(images)) else "patient"
         return Split(folds, patients, f"{len(folds)} folds by {unit}, over {total} {unit}s")
+    if folds := grouped_folds(y, images, count):
+        caveat = "since a class lies in one patient only; other patients will score lower"
+        return Split(folds, images, f"{len(folds)} folds by image, {caveat}")
     extent = max(np.sqrt(np.prod(np.ptp(points, axis=0) + 1.0)), gap)
     apart = points + np.outer(images, [points.max() + 2 * extent, 0])
     for side in (extent / 3, extent / 5, extent / 8):

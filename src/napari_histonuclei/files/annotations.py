@@ -19,7 +19,7 @@ from napari_histonuclei.files.annotation import Annotation
 from napari_histonuclei.files.annotation_xml import parse_xml
 from napari_histonuclei.files.documents import parse_json
 from napari_histonuclei.files.geojson import parse_geojson
-from napari_histonuclei.files.labels import read_labels
+from napari_histonuclei.files.labels import on_black, read_labels
 from napari_histonuclei.files.polygons import paint_areas, valid_area
 
 ANNOTATION_SUFFIXES = (".geojson", ".json", ".xml")
@@ -79,17 +79,7 @@ def read_nuclei(path: str | PathLike[str], shape: Shape | None = None) -> Nuclei
         return annotated_nuclei(path, read_annotations(path, shape), shape)
     labels = read_labels(path)
     _require_size(path, labels.shape, shape)
-    return as_nuclei(_on_black(labels)) if isinstance(labels, np.ndarray) else Nuclei(labels)
-
-
-def _on_black(labels: np.ndarray) -> np.ndarray:
-    """A mask whose one value fills most of it, and of its rim, has black nuclei on white."""
-    rim = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
-    if np.count_nonzero(rim) > rim.size / 2:
-        marked = labels[labels > 0]
-        if labels.size / 2 < marked.size < labels.size and marked.min() == marked.max():
-            return (labels == 0).astype(np.uint32)
-    return labels
+    return as_nuclei(on_black(labels)) if isinstance(labels, np.ndarray) else Nuclei(labels)
 
 
 def annotated_nuclei(path: Path, annotations: list[Annotation], shape: Shape | None) -> Nuclei:

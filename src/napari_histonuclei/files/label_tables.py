@@ -16,7 +16,8 @@ TITLE_ROWS = 30  # how far down the header may be
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 PATIENT_WORDS = ("patient", "subject", "case")  # the first that heads a column is taken
 NUMBER_WORDS = r"no\.?|nr\.?|num|number|#|code|name|mrn|identifier"
-PERHAPS_PATIENT = r"(patient|subject)(?!.? ?(age|sex|gender))|\b(donor|participant|mrn)\b"
+PERHAPS_PATIENT = r"\b(patient|subject|donor|participant|mrn)s?\b"
+TRAIT = r"\b(age|sex|gender|weight|diagnosis|outcome|status|group)\b"
 
 
 def read_label_table(
@@ -81,7 +82,7 @@ def _places(header: list[str], names: Sequence[str]) -> dict[str, int]:
 def _patients_title(header: list[str]) -> str | None:
     patterns = (rf"{word} ?(|{NUMBER_WORDS})" for word in PATIENT_WORDS)
     found = next((title for p in patterns for title in header if re.fullmatch(p, title)), None)
-    rivals = [title for title in header if re.search(PERHAPS_PATIENT, title)]
+    rivals = [t for t in header if re.search(PERHAPS_PATIENT, t) and not re.search(TRAIT, t)]
     if found and found.startswith("case") and rivals:  # one patient can have several cases
         raise HistonucleiError(
             f"its columns '{rivals[0]}' and '{found}' could each name the patients. "

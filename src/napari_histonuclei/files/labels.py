@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 import tifffile
 
@@ -41,6 +42,18 @@ def _seen(grey: np.ndarray, alpha: np.ndarray) -> np.ndarray:
         return grey
     seen = grey * (alpha > 0)
     return seen if seen.any() else alpha > alpha.max() / 2
+
+
+def on_black(labels: np.ndarray) -> np.ndarray:
+    """A mask whose one value fills most of it and of its rim, round holes, has black nuclei."""
+    rim = np.r_[labels[0], labels[-1], labels[:, 0], labels[:, -1]]
+    if min(np.count_nonzero(x) / x.size for x in (rim, labels)) <= 0.5:
+        return labels
+    black = labels == 0
+    is_mask = np.all(black | (labels == labels.max()))
+    walled = np.pad(black, 1, constant_values=True).view(np.uint8)
+    has_holes = cv2.connectedComponents(walled)[0] > 2
+    return black.astype(np.uint32) if is_mask and has_holes else labels
 
 
 def write_labels(path: Path, labels: Labels, pixel_size_um: float | None = None) -> None:

@@ -1,6 +1,6 @@
 """Runs a method for a session, putting each tile's nuclei in as it finishes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -49,9 +49,9 @@ class Outlining(QObject):
         self._areas: dict[object, tuple[object, Settings]] = {}
         self._found_in: set[object] = set()  # the areas whose candidates are kept
         self._is_selecting = False
-        self.outlined: list[Regions] = []  # where the finished runs went
+        self._reached: list[Regions] = []  # by the finished runs
+        self._came_outlined = bool(project.state.labels.chunks)
         if project.state.labels.chunks and session.is_host:
-            self.outlined.append(Regions(project.regions, project.image.shape))
             self._areas["whole"] = self._inputs(project.settings), project.settings
 
     @property
@@ -62,6 +62,11 @@ class Outlining(QObject):
             (inputs, then.selection) != (self._inputs(now), now.selection)
             for inputs, then in self._areas.values()
         )
+
+    def missed(self, regions: Regions, with_nuclei: Container[str]) -> list[str]:
+        """The regions that runs may not have covered. A file does not say where its runs went."""
+        names = regions.beyond(self._reached) if self._session.is_host else []
+        return [name for name in names if not (self._came_outlined and name in with_nuclei)]
 
     def settings_for_project(self) -> Settings:
         """The present ones, with the method and the selection that gave the latest nuclei."""
@@ -155,7 +160,7 @@ class Outlining(QObject):
                 rerun_tile(work, found.tile, session.workspace.settings, regions, gesture)
 
         def finish() -> None:
-            self.outlined += reach
+            self._reached += reach
             session.view.offer_new_id()
             self.finished.emit()
             self.select_again()  # in case the settings moved meanwhile

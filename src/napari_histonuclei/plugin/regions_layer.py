@@ -66,10 +66,10 @@ class RegionsLayer(QObject):
         self._viewer, self._derived, self._shape = viewer, derived, shape
         self._predicted: list[Region] = []
         self._cached: Regions | None = None
-        self._shapes: Any = None
         self._is_adding = False
         self._zoom_settled = delay(self, self._fit_edges, 150)
-        viewer.layers.events.removed.connect(self._on_removed)
+        self._layer_gone = delay(self, self._invalidate)
+        viewer.layers.events.removing.connect(self._on_removing)
 
     @property
     def members(self) -> list[Region]:
@@ -163,7 +163,7 @@ class RegionsLayer(QObject):
     def _layer(self) -> Any:
         layer = self._derived.get(ROLE)
         if layer is None:
-            layer = self._shapes = self._derived.show(
+            layer = self._derived.show(
                 ROLE,
                 "shapes",
                 None,
@@ -202,9 +202,10 @@ class RegionsLayer(QObject):
         self._is_adding = event.action == "adding"
         self._invalidate()
 
-    def _on_removed(self, event: Any) -> None:
-        if event.value is self._shapes:
-            self._invalidate()
+    def _on_removing(self, event: Any) -> None:
+        """The regions last out this turn, for the autosave of an image that goes with them."""
+        if self._viewer.layers[event.index] is self._derived.get(ROLE) and self.current:
+            self._layer_gone.start()
 
     def _invalidate(self) -> None:
         self._cached = None

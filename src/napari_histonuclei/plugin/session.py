@@ -111,7 +111,8 @@ class Session(QObject):
         self.regions: RegionsLayer = shared or RegionsLayer(
             self.viewer, self.derived, self.image.shape
         )
-        self.regions.add(project.regions)
+        if project.regions:  # or the image's other sessions would take it for an edit
+            self.regions.add(project.regions)
         self.autosaver = Autosaver(self, self._own_work)
         self.regions.changed.connect(self.autosaver.touch)
         self.scribbles.listeners.append(self._on_scribble)

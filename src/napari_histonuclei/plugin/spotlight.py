@@ -42,7 +42,8 @@ def _move_selection(workspace: Workspace, image: Any) -> None:
 def is_out_of_sight(viewer: Any, image: Any) -> bool:
     """Put aside, or under another file's image, as napari's own Open leaves it."""
     images = list(filter(is_image, viewer.layers))
-    above = images[images.index(image) + 1 :] if image in images else []
+    can_be_covered = image in images and image.visible and not viewer.canvas.grid.enabled
+    above = images[images.index(image) + 1 :] if can_be_covered else []
     return is_put_aside(image) or any(
         other.visible
         and other.opacity == 1

@@ -122,14 +122,14 @@ class Workspace(QObject):
         return session
 
     def close_session(self, session: Session) -> None:
-        """Remove its image, and then its layers, whose going would otherwise count as an edit."""
-        remove_layers(self.viewer, [session.base, *session.derived.layers().values()])
+        """Remove its image and all its layers."""
+        remove_layers(self.viewer, [*session.derived.layers().values(), session.base])
 
     def _start_project(self, layer: Layer, project: Project) -> Session:
         """The session of its nuclei. Imported ones lie beside a host, which has all the rest."""
         if project.import_name:
             blank = blank_project(project.image).state
-            self._reveal(self._start(layer, layer, replace(project, state=blank, import_name=None)))
+            self._start(layer, layer, replace(project, state=blank, import_name=None))
             project = Project(project.image, project.state, import_name=project.import_name)
         return self._start(layer, layer, project)
 
@@ -138,11 +138,11 @@ class Workspace(QObject):
         session.autosaver.failed.connect(self.failed)
         session.autosaver.cleared.connect(self._on_layers)  # the docks may be offering it back
         self.sessions.append(session)
+        if session.scribbles.labels.chunks:
+            session.show_scribbles()
         return session
 
     def _reveal(self, session: Session) -> None:
-        if session.scribbles.labels.chunks:
-            session.show_scribbles()
         if session.work.labels.chunks or session.is_import:
             session.view.ensure_layer()
             session.view.offer_new_id()

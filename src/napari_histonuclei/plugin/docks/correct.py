@@ -12,6 +12,7 @@ from napari_histonuclei.correction import tools
 from napari_histonuclei.correction.doubt import doubt
 from napari_histonuclei.measurement.live_table import LiveTable
 from napari_histonuclei.network.click import click_session
+from napari_histonuclei.plugin.layers import is_put_aside
 from napari_histonuclei.plugin.session import MARKER, Session
 from napari_histonuclei.plugin.task import delay
 from napari_histonuclei.plugin.widgets.dock import Dock
@@ -81,9 +82,9 @@ class CorrectDock(Dock):
             ),
             self.tally,
         ).addStretch()
-        # Not at once, since the selection also wanders while layers are being removed.
-        self._selection_settled = delay(self, self._follow_selection)
-        self.viewer.layers.selection.events.active.connect(self._on_selection)
+        self._selection_settled, self._was_removal = delay(self, self._follow_selection), False
+        for event in self._selection_events():
+            event.connect(self._on_selection)
         self.refresh_layers()
 
     def on_session(self, session: Session | None) -> None:
@@ -106,7 +107,8 @@ class CorrectDock(Dock):
 
     def closed(self) -> None:
         super().closed()
-        self.viewer.layers.selection.events.active.disconnect(self._on_selection)
+        for event in self._selection_events():
+            event.disconnect(self._on_selection)
         self._let_go()
 
     def pick_tool(self, name: str) -> None:
@@ -177,13 +179,19 @@ class CorrectDock(Dock):
 
         session.measuring.request(find)
 
-    def _on_selection(self) -> None:
+    def _selection_events(self) -> tuple[Any, Any]:
+        return self.viewer.layers.selection.events.active, self.viewer.layers.events.removed
+
+    def _on_selection(self, event: Any) -> None:
+        self._was_removal |= event.type == "removed"  # after which napari selects any neighbour
         self._selection_settled.start()
 
     def _follow_selection(self) -> None:
         """The brush acts on the selected layer, so the tools and their keys must too."""
-        if (layer := self.viewer.layers.selection.active) is not None and layer.visible:
+        layer = self.viewer.layers.selection.active
+        if not (self._was_removal or is_put_aside(layer)):
             self.choose(layer)
+        self._was_removal = False
 
     def _keys(self) -> dict[str, Callable[[], None]]:
         return {tool.key: partial(self.pick_tool, name) for name, tool in TOOLS.items()} | {

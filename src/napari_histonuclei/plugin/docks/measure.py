@@ -198,15 +198,14 @@ class MeasureDock(Dock):
                 session.image,
                 session.regions.current,
             )
-            outlined = list(session.outlining.outlined)
-            self._summarising.start(
-                "Summarising",
-                lambda _: summary_page(
-                    summarise(make_table(), image.shape, image.known_um, regions),
-                    regions.beyond(outlined) if regions and outlined else [],
-                ),
-                self.summary.setHtml,
-            )
+
+            def job(_: Progress) -> str:
+                summary = summarise(make_table(), image.shape, image.known_um, regions)
+                with_nuclei = set(summary["region"][summary["nuclei"] > 0])
+                missed = session.outlining.missed(regions, with_nuclei) if regions else []
+                return summary_page(summary, missed)
+
+            self._summarising.start("Summarising", job, self.summary.setHtml)
 
     def _ask_export(self, ending: str) -> None:
         session = self.require_session()

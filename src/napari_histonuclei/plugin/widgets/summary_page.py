@@ -13,9 +13,7 @@ GLASS = (
     "The area takes in glass, and any part that was not outlined. "
     "For the density in tissue, draw a region in the Segment dock."
 )
-PARTIAL = (
-    "No run has covered all of {}, so the counts may be too low. Run on the regions in Segment."
-)
+PARTIAL = "Perhaps not outlined in full: {}. Run on the regions in the Segment dock."
 
 
 def summary_page(summary: pd.DataFrame, not_outlined: Sequence[str]) -> str:
