@@ -175,7 +175,7 @@ def test_the_closer_look_lies_on_the_usual_one(step):
 
     window = Window(step, 2 * step, 6 * step, 7 * step)
     usual = Exact().wide_maps(grid.read(image, window))
-    closer = ThoroughMethod(Exact(), grid, image)._closer_maps(window, usual.shape[1:])
+    closer = ThoroughMethod(Exact(), grid, image, 0.25)._closer_maps(window, usual.shape[1:])
     assert np.abs(closer - usual)[:, usual[0] > -0.4].max() < 0.12
 
 

@@ -10,6 +10,7 @@ from napari_histonuclei.core.labels import as_labels
 from napari_histonuclei.core.pixel_size import PixelSize
 
 USUAL_CONFIDENCE = 0.55  # the least that the usual sensitivity keeps
+LEAST_CONFIDENCE = 0.2  # and the highest
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,6 +29,11 @@ def piece_at(mask: np.ndarray, place: np.ndarray) -> np.ndarray:
 
 
 def _outline_within(image: Image, step: float, point: np.ndarray) -> tuple[Window, np.ndarray]:
+    window, logits = logits_around(image, step, point)
+    return window, piece_at(logits > 0, np.rint(point) - window.origin)
+
+
+def logits_around(image: Image, step: float, point: np.ndarray) -> tuple[Window, np.ndarray]:
     """From a patch, each of whose pixels is `step` of the image's wide."""
     square = Window.around(*np.rint(point)[:, None]).grown(max(2, round(PATCH / 2 * step)))
     window = square.clipped(image.shape)
@@ -41,5 +46,4 @@ def _outline_within(image: Image, step: float, point: np.ndarray) -> tuple[Windo
     patch = np.pad(image.read(window), overhang, mode="symmetric")
     how = cv2.INTER_AREA if square.shape[0] > PATCH else cv2.INTER_CUBIC
     logits = click_logits(cv2.resize(patch, (PATCH, PATCH), interpolation=how))
-    mask = cv2.resize(logits, square.shape, interpolation=cv2.INTER_CUBIC)[inside.slices] > 0
-    return window, piece_at(mask, np.rint(point) - window.origin)
+    return window, cv2.resize(logits, square.shape, interpolation=cv2.INTER_CUBIC)[inside.slices]

@@ -6,10 +6,12 @@ from typing import ClassVar
 import cv2
 import numpy as np
 
-from napari_histonuclei.core.image import Image
+from napari_histonuclei.core.image import Image, as_image
+from napari_histonuclei.core.nuclei import LEAST_CONFIDENCE
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.network.runner import Network
-from napari_histonuclei.segmentation.grid import Grid
+from napari_histonuclei.segmentation.grid import COARSEST_UM, Grid
+from napari_histonuclei.segmentation.redrawing import redrawn
 from napari_histonuclei.segmentation.votes import decode
 
 CLOSER = 4 / 3  # as far as the image has the pixels: enlarging a soft one loses nuclei
@@ -27,13 +29,26 @@ class NetworkMethod:
 
 @dataclass(frozen=True)
 class ThoroughMethod(NetworkMethod):
-    """Averages the wide look at the usual size with a closer one, which parts crowded nuclei."""
+    """Averages the wide look at the usual size with a closer one, which parts crowded nuclei.
+
+    The click network then has its say on each outline.
+    """
 
     image: Image
+    pixel_size_um: float
 
     def outline(self, rgb: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
         usual = self.network.wide_maps(rgb)
-        return decode((usual + self._closer_maps(window, usual.shape[1:])) / 2, window.shape)
+        maps = (usual + self._closer_maps(window, usual.shape[1:])) / 2
+        labels, confidence = decode(maps, window.shape)
+        if self.pixel_size_um > COARSEST_UM:  # the click network needs finer pixels
+            return labels, confidence
+        labels *= (confidence >= LEAST_CONFIDENCE)[labels]
+        logit = cv2.resize(maps[0], window.shape[::-1], interpolation=cv2.INTER_CUBIC)
+        seen = window.clipped(self.image.shape)
+        inside, pixels = seen.within(window).slices, as_image(self.image.read(seen))
+        labels[inside] = redrawn(pixels, self.pixel_size_um, labels[inside], logit[inside])
+        return labels, confidence
 
     def _closer_maps(self, window: Window, shape: tuple[int, ...]) -> np.ndarray:
         """On the cells of the usual maps, and with offsets in those cells."""

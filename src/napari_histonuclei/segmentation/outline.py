@@ -47,8 +47,9 @@ class Outliner:
             stages = StagesMethod(calibration, settings.stages, edits)
             return cls(image, pixel_size, stages)
         given = shipped_network(), network_grid(image, pixel_size.um, shipped_network())
-        method = ThoroughMethod(*given, image) if settings.thorough else NetworkMethod(*given)
-        return cls(image, pixel_size, method)
+        if settings.thorough:
+            return cls(image, pixel_size, ThoroughMethod(*given, image, pixel_size.um))
+        return cls(image, pixel_size, NetworkMethod(*given))
 
     def tiles(
         self, window: Window | None = None, regions: Regions | None = None, side: int | None = None

@@ -17,8 +17,8 @@ class Settings(SettingsModel):
     thorough: bool = setting(
         False,
         "Thorough",
-        "Use a larger network, averaged over turns and two sizes. It is some 30 times as slow, and "
-        "helps most in crowded tissue.",
+        "Use a larger network, averaged over turns and two sizes, then redraw each outline. It is "
+        "some 60 times as slow, and helps most in crowded tissue.",
     )
     sensitivity: float = setting(
         0.5, "Sensitivity", "Raise it to keep fainter nuclei, lower it to drop them.", ge=0, le=1

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.labels import Runs, find_runs, largest_pieces, paint_runs, run_extents
-from napari_histonuclei.core.nuclei import USUAL_CONFIDENCE
+from napari_histonuclei.core.nuclei import LEAST_CONFIDENCE, USUAL_CONFIDENCE
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.segmentation.grid import Grid
 from napari_histonuclei.segmentation.settings import Settings
@@ -78,7 +78,7 @@ class Candidates:
         Returns the window's labels, numbered on from `first_id`, and their confidence in order.
         """
         least_confidence = np.interp(
-            settings.sensitivity, [0, 0.5, 1], [0.95, USUAL_CONFIDENCE, 0.2]
+            settings.sensitivity, [0, 0.5, 1], [0.95, USUAL_CONFIDENCE, LEAST_CONFIDENCE]
         )
         kept = (
             (self.confidence >= least_confidence)
