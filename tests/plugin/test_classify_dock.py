@@ -210,6 +210,20 @@ def test_a_folder_of_masks_can_be_forgotten_and_a_batch_takes_the_latest_model(
     assert odds == {"probability of bottom", "probability of upper"}
 
 
+def test_napari_shows_the_brush_as_picked_on_a_new_layer(outlined):
+    outlined.type(outlined.dock("Classify").pixels.classes.new_name, "stroma")
+    assert outlined.viewer.window._qt_viewer.controls.currentWidget().paint_button.isChecked()
+
+
+def test_a_model_that_a_batch_applied_stays_ticked(window, tissue, image_file):
+    batch, use = window.dock("Batch"), window.workspace.use_model
+    use(hn.train_nuclei([(tissue.image, tissue.nuclei)]).model)
+    window.press(batch, "Images…", image_file.parent)
+    window.press(batch, "Run")
+    use(hn.train_pixels([(tissue.image, tissue.tissue)]).model)
+    assert [kind for kind, box in batch.models.items() if box.isChecked()] == ["nuclei", "pixels"]
+
+
 def test_the_brush_waits_until_a_slide_is_near_enough(window, tissue, monkeypatch):
     monkeypatch.setattr("napari_histonuclei.plugin.labels_view.WHOLE_PIXELS", 100_000)
     monkeypatch.setattr("napari_histonuclei.plugin.labels_view.WINDOW_PIXELS", 60_000)

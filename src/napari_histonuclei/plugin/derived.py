@@ -152,6 +152,8 @@ class DerivedLayers(QObject):
                 layers.insert(layers.index(self._base) + 1 if is_picture else len(layers), layer)
         finally:
             layers._activate_on_insert = True
+        if layer.mode != "pan_zoom":  # napari's new controls would show that tool as picked
+            layer.events.mode(mode=layer.mode)
 
     def _follow_base(self) -> None:
         for shown in self._shown.values():
