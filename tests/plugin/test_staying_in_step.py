@@ -3,6 +3,7 @@
 from copy import deepcopy
 
 import numpy as np
+import pandas as pd
 import pytest
 from shapely import box
 
@@ -84,6 +85,8 @@ def test_the_summary_names_regions_that_no_run_covered(window, segment, tmp_path
     (measure := window.dock("Measure")).tabs.setCurrentIndex(1)
     window.settle()
     assert "not outlined in full: right." in measure.summary.toPlainText()
+    window.press(measure, "Export summary…", path := tmp_path / "a.summary.csv")
+    assert pd.read_csv(path).dropna(subset="warning")["region"].tolist() == ["(all)", "right"]
     regions.add([Region("far", box(420, 300, 560, 480))])
     window.press(segment, "Save project…", path := tmp_path / "a.histonuclei")
     window.viewer.layers.clear()
@@ -312,3 +315,16 @@ def test_classes_go_with_a_copy_of_the_layer_and_outlive_the_image(outlined):
     outlined.viewer.layers.remove(outlined.session.base)
     outlined.settle()
     assert outlined.workspace.session_of(layer).work.state.classes == {3: "tumour"}
+
+
+def test_the_ring_fits_its_nucleus_from_near_and_stays_in_sight_from_afar(outlined):
+    session, camera = outlined.session, outlined.viewer.scene.camera
+    session.point_out(5)
+    outlined.settle()
+    ring = outlined.viewer.layers["selected nucleus"]
+    near = np.ptp(ring.data[:, 0, 0])
+    assert 1 < near / np.ptp(np.nonzero(session.work.labels[:, :] == 5)[0]) < 4
+    camera.zoom /= 100
+    on_screen = camera.zoom * ring.scale[-1]
+    outlined.qtbot.waitUntil(lambda: ring.edge_width * on_screen > 2)
+    assert np.ptp(ring.data[:, 0, 0]) * on_screen == pytest.approx(36)

@@ -5,25 +5,18 @@ from pathlib import Path
 import pandas as pd
 
 from napari_histonuclei.core.errors import HistonucleiError
-from napari_histonuclei.core.regions import Regions
 from napari_histonuclei.files.geojson import nucleus_features, region_features, write_geojson
 from napari_histonuclei.files.labels import write_labels
 from napari_histonuclei.files.tables import write_table
-from napari_histonuclei.measurement.summary import summarise
 from napari_histonuclei.project.project import Project
 
 
-def export_nuclei(
-    path: Path, project: Project, table: pd.DataFrame, is_summary: bool = False
-) -> None:
-    """The suffix says what to write: the table (or its summary), GeoJSON, or labels."""
+def export_nuclei(path: Path, project: Project, table: pd.DataFrame) -> None:
+    """The suffix says what to write: the table, GeoJSON, or labels."""
     image, state, suffix = project.image, project.state, path.suffix.lower()
     if image.path and path.resolve() == image.path.resolve():
         raise HistonucleiError(f"{path}: that is the image itself. Choose another name.")
-    if is_summary:
-        regions = Regions(project.regions, image.shape) if project.regions else None
-        write_table(path, summarise(table, image.shape, image.known_um, regions))
-    elif suffix == ".csv":
+    if suffix == ".csv":
         write_table(path, table)
     elif suffix in (".geojson", ".json"):
         nuclei = nucleus_features(

@@ -33,6 +33,7 @@ from napari_histonuclei.plugin.layers import (
     to_pixels,
     to_world,
 )
+from napari_histonuclei.plugin.marker import Marker
 from napari_histonuclei.plugin.measuring import Measuring
 from napari_histonuclei.plugin.outline_width import OutlineWidth
 from napari_histonuclei.plugin.outlining import Outlining
@@ -47,7 +48,7 @@ from napari_histonuclei.segmentation.stages.edits import StageEdits
 if TYPE_CHECKING:
     from napari_histonuclei.plugin.workspace import Workspace
 
-NUCLEI, SCRIBBLES, MARKER = "nuclei", "scribbles", "selected nucleus"
+NUCLEI, SCRIBBLES = "nuclei", "scribbles"
 
 
 class Session(QObject):
@@ -100,7 +101,7 @@ class Session(QObject):
         self.measuring = Measuring(
             self, self.work, lambda: (self.image, workspace.settings.stages.chromatin)
         )
-        self.colouring = Colouring(self)
+        self.colouring, self.marker = Colouring(self), Marker(*shown)
         for role in (NUCLEI, PREVIEW):
             OutlineWidth(self, role)
         self.stages = StagePreview(self)
@@ -223,27 +224,17 @@ class Session(QObject):
         known_um, regions = self.image.known_um, self.regions.current
         return lambda: to_table(in_order_of_id(columns), known_um, classes, regions)
 
-    def mark(self, point: Any, size: float) -> None:
-        """Draw a ring, of vectors: a Points layer takes napari three times as long to show."""
-        angles = np.linspace(0, 2 * np.pi, 49)
-        ring = point + size / 2 * np.column_stack([np.sin(angles), np.cos(angles)])
-        sides = np.stack([ring[:-1], np.diff(ring, axis=0)], 1)
-        marker = self.derived.show(
-            MARKER, "vectors", sides, edge_color="yellow", vector_style="line", opacity=1
-        )
-        marker.edge_width, marker.visible = 0.05 * size, True
-
     def point_out(self, label: int, move: bool = True) -> None:
         """Ring a nucleus, make it the brush's label, and bring it into view."""
         extents = self.work.labels.extents(np.array([label]))
         if not len(extents.ids) or self.view.layer is None:
-            self.derived.set_visible(MARKER, False)
+            self.marker.hide()
             return
         top, left, bottom, right = extents.boxes[0]
-        self.mark(extents.centroids[0], 1.3 * np.hypot(bottom - top, right - left) + 4)
         self.view.layer.selected_label = label
         if move:
             look_at(self.viewer, self.base, extents.centroids[0], 70 / self.scale_um)
+        self.marker.show(extents.centroids[0], 1.3 * np.hypot(bottom - top, right - left) + 4)
 
     def close(self) -> None:
         self.regions.changed.disconnect(self.autosaver.touch)

@@ -13,7 +13,7 @@ from napari_histonuclei.correction.doubt import doubt
 from napari_histonuclei.measurement.live_table import LiveTable
 from napari_histonuclei.network.click import click_session
 from napari_histonuclei.plugin.layers import is_put_aside
-from napari_histonuclei.plugin.session import MARKER, Session
+from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.task import delay
 from napari_histonuclei.plugin.widgets.dock import Dock
 from napari_histonuclei.plugin.widgets.gestures import Gesture
@@ -153,7 +153,7 @@ class CorrectDock(Dock):
                 self.say(
                     f"It replaced {count} automatic outline{'s' * (count > 1)}. Ctrl+Z undoes that."
                 )
-            session.derived.set_visible(MARKER, False)
+            session.marker.hide()
             session.work.correct(edit)
 
     def next_doubtful(self) -> None:

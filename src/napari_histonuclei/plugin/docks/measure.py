@@ -16,7 +16,6 @@ from napari_histonuclei.files.labels import LABEL_SUFFIXES
 from napari_histonuclei.jobs.export import export_nuclei
 from napari_histonuclei.measurement.live_table import LiveTable
 from napari_histonuclei.measurement.scores import SCORE_TITLES, Comparison
-from napari_histonuclei.measurement.summary import summarise
 from napari_histonuclei.plugin.colouring import label_colormap
 from napari_histonuclei.plugin.importing import import_nuclei
 from napari_histonuclei.plugin.layers import is_labels
@@ -28,7 +27,7 @@ from napari_histonuclei.plugin.widgets.distribution import Distribution
 from napari_histonuclei.plugin.widgets.dock import Dock
 from napari_histonuclei.plugin.widgets.layout import choice, fill, form_layout, note, panel, row
 from napari_histonuclei.plugin.widgets.nucleus_table import NucleusTable
-from napari_histonuclei.plugin.widgets.summary_page import summary_page
+from napari_histonuclei.plugin.widgets.summary_page import summary_maker, summary_page
 
 VERDICTS = {"matched": "#00c853", "missed": "#2979ff", "spurious": "#ff1744"}
 
@@ -113,13 +112,16 @@ class MeasureDock(Dock):
     def export(self, path: Path, is_summary: bool = False) -> None:
         session = self.require_session()
         session.require_image()
+        if is_summary and path.suffix.lower() != ".csv":
+            raise HistonucleiError(f"{path}: a summary's name must end in .csv.")
         session.view.take_strokes(everywhere=True)
 
         def write(table: LiveTable) -> None:
-            project, make_table = session.to_project(), session.table_maker(table)
+            project = session.to_project()
+            make_table = summary_maker(session, table) if is_summary else session.table_maker(table)
 
             def job(_: Progress) -> None:
-                export_nuclei(path, project, make_table(), is_summary)
+                export_nuclei(path, project, make_table())
 
             self.saving.start("Exporting", job, on_done=lambda: self.say(f"Wrote {path.name}."))
 
@@ -193,19 +195,10 @@ class MeasureDock(Dock):
         if not session or table is None:
             self.summary.clear()
         elif self.tabs.currentIndex() == 1:
-            make_table, image, regions = (
-                session.table_maker(table),
-                session.image,
-                session.regions.current,
+            make_summary = summary_maker(session, table)
+            self._summarising.start(
+                "Summarising", lambda _: summary_page(make_summary()), self.summary.setHtml
             )
-
-            def job(_: Progress) -> str:
-                summary = summarise(make_table(), image.shape, image.known_um, regions)
-                with_nuclei = set(summary["region"][summary["nuclei"] > 0])
-                missed = session.outlining.missed(regions, with_nuclei) if regions else []
-                return summary_page(summary, missed)
-
-            self._summarising.start("Summarising", job, self.summary.setHtml)
 
     def _ask_export(self, ending: str) -> None:
         session = self.require_session()

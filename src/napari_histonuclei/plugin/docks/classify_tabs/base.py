@@ -117,7 +117,7 @@ class ModelTab(Dock):
             self.present(session)
             if "x" in case:
                 look_at(self.viewer, session.base, (case["y"], case["x"]), 70 / session.scale_um)
-                session.mark((case["y"], case["x"]), 14 / session.scale_um)
+                session.marker.show((case["y"], case["x"]), 14 / session.scale_um)
 
         known = [s for s in self.workspace.sessions if s.image.title == case["image"]]
         if known:

@@ -16,7 +16,7 @@ from napari_histonuclei.jobs.teach_nuclei import Guesses, NucleusTeacher, OpenNu
 from napari_histonuclei.plugin.colouring import BY_CLASS
 from napari_histonuclei.plugin.docks.classify_tabs.base import ModelTab
 from napari_histonuclei.plugin.layers import visible_window
-from napari_histonuclei.plugin.session import MARKER, NUCLEI, Session
+from napari_histonuclei.plugin.session import NUCLEI, Session
 from napari_histonuclei.plugin.task import delay
 from napari_histonuclei.plugin.widgets.folder_list import FolderList
 from napari_histonuclei.plugin.widgets.forms import SettingsForm
@@ -128,7 +128,7 @@ class NucleiTab(ModelTab):
             raise HistonucleiError("Add a class first.")
         ids = nuclei_along(session.work, points).tolist()
         is_repeat = all(session.work.state.classes.get(label) == name for label in ids)
-        session.derived.set_visible(MARKER, False)
+        session.marker.hide()
         session.work.classify(ids, None if is_repeat else name)
 
     def least_certain(self) -> None:
