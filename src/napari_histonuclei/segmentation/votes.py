@@ -67,10 +67,11 @@ class Election:
     def labels(self, shape: tuple[int, int], ids: np.ndarray) -> np.ndarray:
         """With each piece under its own one of `ids`."""
         # Enlarging the votes and the margin, not the labels, gives smooth outlines.
+        # Each is let go before the next is made, since fresh memory costs more than the sums.
         size = shape[::-1]
-        votes = cv2.resize(self.votes, size, interpolation=cv2.INTER_LINEAR)
-        labels = _look_up(ids.astype(np.int32)[self.territory], votes)
-        labels *= cv2.resize(self.margin, size, interpolation=cv2.INTER_CUBIC) > 0
+        inside = cv2.resize(self.margin, size, interpolation=cv2.INTER_CUBIC) > 0
+        labels = _look_up(ids.astype(np.int32)[self.territory], cv2.resize(self.votes, size))
+        labels *= inside
         return labels.view(np.uint32)
 
 
