@@ -52,6 +52,7 @@ def test_settings_come_back_as_they_were_saved(tmp_path):
             "'stages.seeds.erossion_um'. Is 'erosion_um' meant",
         ),
         ('{"sensitivity": 7}', "'sensitivity' cannot be 7"),
+        ('{"stages": {"stains": {"eosin": [1, 2]}}}', "eosin' needs three numbers, not 2"),
         ('{"sensitivity": NaN}', "'sensitivity' cannot be nan"),
         ('{"min_diameter_um": 60}', "larger than"),
         ('{"stages": {"stains": {"eosin": [0.65, 0.7, 0.29]}}}', "different colours"),

@@ -44,6 +44,8 @@ class SettingsModel(BaseModel):
                 model = model.model_fields[part].annotation
             similar = difflib.get_close_matches(problem["loc"][-1].lower(), model.model_fields, 1)
             return f"There is no setting '{key}'." + "".join(f" Is '{s}' meant?" for s in similar)
+        if isinstance(problem["input"], list) and problem["type"] in ("missing", "too_long"):
+            return f"'{key.rstrip('.012')}' needs three numbers, not {len(problem['input'])}."
         if isinstance(problem["input"], dict):
             return f"{cause}."
         return f"'{key or 'settings'}' cannot be {problem['input']!r}: {cause}."

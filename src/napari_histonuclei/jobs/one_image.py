@@ -124,13 +124,24 @@ class ImageJob:
             self._report(nuclei, regions, bars["table"])
             if self.project and not (labels_file or self.as_corrected):
                 self._save(self.project)
-        entry.signature, entry.tools = self._signature, entry.tools | plan.tools
+        entry.signature, entry.tools = self._signature, entry.tools | self._tools
         self.ledger.record(entry)
         self.ledger.tiles_folder(entry, None)
 
     @property
     def _project_path(self) -> Path:
         return self.ledger.path_of(self.entry, PROJECT_SUFFIX)
+
+    @property
+    def _tools(self) -> dict[str, str]:
+        """In review, the user may have outlined the image again with other settings."""
+        plan = self.plan
+        if self.project and self.as_corrected:
+            used = self.project.settings
+            if used.method != "stages":
+                used = used.changed(stages=plan.settings.stages)
+            plan = plan if used == plan.settings else replace(plan, settings=used)
+        return plan.tools
 
     @property
     def _suffix(self) -> str:

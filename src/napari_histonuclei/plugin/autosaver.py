@@ -43,6 +43,7 @@ class Autosaver(QObject):
         self.path = new_autosave_path()
         self._lock = _lock(self.path)
         self.revision = self._autosaved_revision = 0
+        self._is_stale = False
         self._task = Task(self)
         self._task.failed.connect(self.failed)
         self._timer = QTimer(self)
@@ -52,10 +53,14 @@ class Autosaver(QObject):
     def touch(self) -> None:
         self.revision += 1
 
+    def renew(self) -> None:
+        """What was put aside is out of date, though the work itself has not changed."""
+        self._is_stale = self.path.exists()
+
     def mark_saved(self, revision: int) -> None:
         """The user has saved the work as it stood at this revision."""
         if revision == self.revision:
-            self._autosaved_revision = revision
+            self._autosaved_revision, self._is_stale = revision, False
             # As a job, it takes its turn after an autosave that is under way.
             self._task.start("Clearing", partial(_remove, self.path), on_done=self.cleared.emit)
 
@@ -70,16 +75,20 @@ class Autosaver(QObject):
         """Write what is left, and let the next dock offer it back."""
         self._timer.stop()
         self._task.wait()
-        if self.revision != self._autosaved_revision:
+        if self._is_behind:
             try:
                 self._write(self._snapshot())
             except HistonucleiError as error:
                 self.failed.emit(str(error))
         self._lock.unlock()
 
+    @property
+    def _is_behind(self) -> bool:
+        return self._is_stale or self.revision != self._autosaved_revision
+
     def _autosave(self) -> None:
-        if self.revision != self._autosaved_revision and not self._task.is_running:
-            project, revision = self._snapshot(), self.revision
+        if self._is_behind and not self._task.is_running:
+            project, revision, self._is_stale = self._snapshot(), self.revision, False
 
             def done() -> None:
                 self._autosaved_revision = max(self._autosaved_revision, revision)

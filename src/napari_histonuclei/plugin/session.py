@@ -216,7 +216,8 @@ class Session(QObject):
         is_drawn = self.scribbles.labels.chunks or any(not r.predicted for r in project.regions)
         on_image = self.host is self and (is_drawn or project.stage_edits != StageEdits())
         has_own = project.state.has_corrections or on_image
-        return project if has_own else None
+        home = str(self.project_path.absolute()) if self.project_path else None
+        return replace(project, home=home) if has_own else None
 
     def table_maker(self, table: LiveTable) -> Callable[[], pd.DataFrame]:
         """Builds the user's table as it stands now, in whichever thread calls it."""

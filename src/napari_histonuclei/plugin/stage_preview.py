@@ -86,6 +86,14 @@ class View(NamedTuple):
     source: StageViews
 
 
+def _same_region(label: int, before: View, after: View) -> int:
+    """Each preview numbers the regions afresh. One that is not there gets an unused id."""
+    window = after.source.working_window
+    pixels = np.argwhere(before.data == label) + before.source.working_window.origin
+    ids = after.data[tuple((pixels[window.holds(*pixels.T)] - window.origin).T)]
+    return int(np.bincount(ids[ids > 0]).argmax() if ids.any() else after.data.max() + 1)
+
+
 class StagePreview(QObject):
     shown = Signal()  # all that is in sight is up to date
 
@@ -219,6 +227,7 @@ class StagePreview(QObject):
         derived, look = self._session.derived, LOOKS[role]
         is_new = derived.get(role) is None
         options = look.options | {"visible": role in IN_SIGHT[self.stage]}
+        before = self._edited.get(role)
         if role in (SEEDS, REGIONS):
             self._edited[role], data = view, data.copy()
         layer = derived.show(role, look.kind, data, source.window.origin, step, **options)
@@ -232,6 +241,8 @@ class StagePreview(QObject):
         elif role == REGIONS:
             if is_new:
                 layer.events.paint.connect(self._on_paint)
+            elif before and layer.selected_label:
+                layer.selected_label = _same_region(layer.selected_label, before, view)
         elif look.kind == "labels":
             layer.editable = False
 

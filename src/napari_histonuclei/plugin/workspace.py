@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,6 +45,14 @@ def all_sessions() -> list[Session]:
     return [session for workspace in _WORKSPACES for session in workspace.sessions]
 
 
+@cache
+def _warn_of_units_once() -> None:
+    """With images in µm and in pixels open, napari would warn again at each layer that we add."""
+    canvas = sys.modules.get("napari._vispy.canvas")
+    if warn := getattr(canvas, "show_warning", None):
+        vars(canvas)["show_warning"] = cache(warn)
+
+
 class Workspace(QObject):
     settings_changed = Signal()
     models_changed = Signal()
@@ -56,7 +64,9 @@ class Workspace(QObject):
         super().__init__()
         self.viewer = viewer
         self.settings = Settings()
+        self.displaced_settings: Settings | None = None  # by those of a project
         self.models: dict[str, Model] = {}  # by kind
+        self.kept: set[str] = set()  # the kinds whose model new labels must not replace
         self.reports: dict[str, tuple[dict[str, Any] | None, str]] = {}  # of each, and its page
         self.sessions: list[Session] = []
         # Layers come and go in bursts, and a reader's arrive one by one.
@@ -69,18 +79,26 @@ class Workspace(QObject):
         self._layers_settled.start(0)
         # The window's thread waits this long for a busy worker at each of its many calls into Qt.
         sys.setswitchinterval(0.0005)
+        _warn_of_units_once()
 
-    def change_settings(self, settings: Settings) -> None:
+    def change_settings(self, settings: Settings, by_project: bool = False) -> None:
         previous, self.settings = self.settings, settings
         if settings == previous:
             return
+        tuned = self.displaced_settings or (previous if previous != Settings() else None)
+        self.displaced_settings = tuned if by_project and tuned != settings else None
         for session in self.sessions:
+            session.autosaver.renew()
             if settings.stages.chromatin != previous.stages.chromatin:
                 session.measuring.start_afresh()
         self.settings_changed.emit()
 
     def use_model(self, model: "Model") -> None:
         self.models[model.about.kind] = model
+        self.models_changed.emit()
+
+    def keep_models(self, *kinds: str) -> None:
+        self.kept.update(kinds)
         self.models_changed.emit()
 
     def session_of(self, layer: Layer) -> Session:
@@ -111,7 +129,7 @@ class Workspace(QObject):
         session = self._start_project(layer, project)
         self._reveal(session)
         # Only now, or the new sensitivity would act on the image that the docks showed before.
-        self.change_settings(settings or project.settings)
+        self.change_settings(settings or project.settings, by_project=True)
         return session
 
     def add_nuclei(self, beside: Session, state: State, name: str) -> Session:
@@ -191,7 +209,7 @@ class Workspace(QObject):
                     session.view.take_strokes(everywhere=True)
                     break
             self._reveal(session)
-            self.change_settings(project.settings)
+            self.change_settings(project.settings, by_project=True)
 
     def _on_removing(self, event: Any) -> None:
         # napari frees the layer's OpenGL buffers in whichever context is current. If that is Qt's

@@ -46,7 +46,8 @@ class ImageLost(HistonucleiError):
 class Project:
     """`scribbles` are the user's strokes for a pixel classifier: 1 is the first of its classes.
 
-    Nuclei that were imported have an `import_name`, and no run replaces them.
+    Nuclei that were imported have an `import_name`, and no run replaces them. An autosave's `home`
+    is the file in which its work belongs, if there is one.
     """
 
     image: Image
@@ -57,6 +58,7 @@ class Project:
     scribbles: ChunkedLabels | None = None
     scribble_classes: list[str] = field(default_factory=list)
     import_name: str | None = None
+    home: str | None = None
 
     @property
     def nuclei(self) -> Nuclei:
@@ -83,7 +85,7 @@ def _parts(path: Path, project: Project) -> Iterator[tuple[str, bytes]]:
         "nucleus_classes": project.state.class_names,
         "scribble_classes": project.scribble_classes,
         "import_name": project.import_name,
-    }
+    } | ({"home": project.home} if project.home else {})
     yield "project.json", format_document(index, VERSION).encode()
     by_id = {part: iter(getattr(project.state, part).items()) for part in BY_ID}
     for number in count(1):
@@ -158,6 +160,7 @@ def open_project(path: str | os.PathLike[str], image: Image | None = None) -> Pr
             scribbles,
             [str(name) for name in index["scribble_classes"]],
             index.get("import_name") and str(index["import_name"]),
+            index.get("home") and str(index["home"]),
         )
         if image is None and "image.tif" in archive.namelist():
             image = Image(

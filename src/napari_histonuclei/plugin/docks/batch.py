@@ -98,6 +98,7 @@ class BatchDock(Dock):
         models = [self.workspace.models[kind] for kind in kinds]
         remarks: list[str] = []
         self._own_choices.update(kinds)  # a later run without them would undo their results
+        self.workspace.keep_models(*kinds)  # or a correction in review would replace them
 
         def job(progress: Progress) -> Iterator[Outcome]:
             remarks.extend(passed_over([folder]).values())

@@ -46,7 +46,13 @@ class ProjectBar(QWidget):
                 "Nuclei, corrections, classes, regions and settings",
             ),
         )
-        self.setLayout(row(panel(buttons, self._locate, self.offer)))
+        self.displaced = panel(
+            note("The project brought its own settings."),
+            dock.button("Put back my settings", self._put_back),
+        )
+        self.setLayout(row(panel(buttons, self._locate, self.offer, self.displaced)))
+        dock.workspace.settings_changed.connect(self._offer_settings)
+        self._offer_settings()
         dock.workspace.layers_changed.connect(self.refresh_offer)
         self.refresh_offer()
 
@@ -78,10 +84,13 @@ class ProjectBar(QWidget):
             session = dock.workspace.open_project(project)
             if is_autosave:
                 session.autosaver.take_over(path)
+                session.project_path = Path(project.home) if project.home else None
             else:
                 session.project_path = path
             dock.workspace.layers_changed.emit()
             dock.present(session)
+            if is_autosave and project.home:
+                dock.say(f"Restored. Save it as {project.home} to put it back where it belongs.")
 
         dock.task.start("Opening", job, show)
 
@@ -119,6 +128,13 @@ class ProjectBar(QWidget):
                 lambda _: f"Work on {image_name(path)} from {when} was never saved.",
                 self._offer_text.setText,
             )
+
+    def _offer_settings(self) -> None:
+        self.displaced.setVisible(self._dock.workspace.displaced_settings is not None)
+
+    def _put_back(self) -> None:
+        workspace = self._dock.workspace
+        workspace.change_settings(workspace.displaced_settings or workspace.settings)
 
     def _ask_open(self) -> None:
         if path := dialogs.ask_file(

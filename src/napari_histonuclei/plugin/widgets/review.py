@@ -89,7 +89,7 @@ class Review(QWidget):
                 self._dock.workspace.layers_changed.emit()
             self._dock.present(session)
             if tissue is not None:
-                step = max(tissue.shape) // 4096 + 1
+                step, about = max(tissue.shape) // 4096 + 1, plan.models["pixels"].about
                 session.derived.show(
                     "tissue classes",
                     "labels",
@@ -97,6 +97,7 @@ class Review(QWidget):
                     step=step,
                     opacity=0.3,
                     colormap=class_colormap(),
+                    features={"index": about.class_values, "class": about.classes},
                 )
             self._open, self._saved_revision = (session, outcome, out, plan), 0
 
@@ -122,6 +123,11 @@ class Review(QWidget):
             session.autosaver.mark_saved(revision)
             if self._open and self._open[0] is session:
                 self._saved_revision = revision
+            if plan.pixel_size not in (None, project.image.known_um):
+                self._dock.complain(
+                    f"The tables of {outcome.name} keep the batch's pixel size, {plan.pixel_size:g} "
+                    "µm. To give each image its own, clear that field and run again."
+                )
             if update and self._ran and self._ran[1] is plan:
                 self.updating.start(
                     "Updating", refresh, lambda done: self.add(done[0], ", corrected")

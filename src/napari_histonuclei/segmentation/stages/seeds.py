@@ -69,7 +69,7 @@ class SeedSettings(SettingsModel):
     @model_validator(mode="after")
     def _check_votes(self) -> Self:
         if not (self.use_grey or self.use_dog or self.use_hlog):
-            raise ValueError("one of 'use_grey', 'use_dog' and 'use_hlog' must be on")
+            raise ValueError("At least one of the grey, DoG and HLoG votes must be on")
         return self
 
     @property

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QPoint, QSizeF, Qt, QUrl
-from qtpy.QtWidgets import QTextBrowser
+from qtpy.QtWidgets import QCheckBox, QTextBrowser
 
 from napari_histonuclei.classification.model import MODEL_SUFFIX, Kind, Model, Trained, open_model
 from napari_histonuclei.classification.report import model_summary, report_html, save_report
@@ -27,6 +27,7 @@ OUTDATED = "The model keeps its old classes until it is trained again."
 
 class ModelTab(Dock):
     kind: Kind
+    live: QCheckBox  # in the tabs that learn as the user labels
     needs_session = False
     advice = "The held-out scores appear here."  # in the report's place, until there is a model
 
@@ -67,6 +68,32 @@ class ModelTab(Dock):
             raise HistonucleiError("Train or load a model first.")
         return self.workspace.models[self.kind]
 
+    def live_box(self, text: str, retrain: Callable[[], None]) -> QCheckBox:
+        """Whether new labels replace the model. Loading, scoring or running one unticks it."""
+        box, kept = QCheckBox(text), self.workspace.kept
+        box.setToolTip("Each new label replaces the model with an unscored one.")
+
+        def switch(is_live: bool) -> None:
+            (kept.discard if is_live else kept.add)(self.kind)
+            if is_live:
+                self.say("")
+                self.attempt(retrain)
+            else:
+                self.live_task.cancel()
+                self.say(f"The model stays as it is. Tick '{text}' to let new labels replace it.")
+
+        box.setChecked(self.kind not in kept)
+        box.toggled.connect(switch)
+        self.workspace.models_changed.connect(self._follow_keeping)
+        return box
+
+    def _follow_keeping(self) -> None:
+        self.live.setChecked(self.kind not in self.workspace.kept)
+
+    def keep(self, model: Model, report: dict[str, Any] | None = None, page: str = "") -> None:
+        self.workspace.keep_models(self.kind)
+        self.take(model, report, page)
+
     def train_with(
         self, trainer: Callable[[Progress], Trained], then: Callable[[], None] | None = None
     ) -> None:
@@ -77,7 +104,7 @@ class ModelTab(Dock):
         self.training.start(
             "Training",
             job,
-            lambda result: self.take(result[0].model, result[0].report, result[1]),
+            lambda result: self.keep(result[0].model, result[0].report, result[1]),
             then,
         )
 
@@ -107,7 +134,7 @@ class ModelTab(Dock):
             model.require(self.kind)
             return model
 
-        self.task.start("Loading", job, self.take)
+        self.task.start("Loading", job, self.keep)
 
     def open_case(self, url: QUrl) -> None:
         """Show a misclassified image or nucleus."""

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from qtpy.QtWidgets import QCheckBox
 
 from napari_histonuclei.classification.model import Model
 from napari_histonuclei.classification.settings import NucleusTraining
@@ -39,9 +38,9 @@ class NucleiTab(ModelTab):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self.teacher = NucleusTeacher()
-        self.classes, self.live = NucleusClasses(self), QCheckBox("Retrain as I label")
+        self.classes = NucleusClasses(self)
+        self.live = self.live_box("Retrain as I label", self._retrain)
         self.sources = FolderList(self, self.teacher.folders)
-        self.live.setChecked(True)
         self.form = SettingsForm(NucleusTraining(), ["classifier", "tune"])
         self._gesture: Gesture | None = None
         self._guesses: Guesses | None = None
@@ -94,6 +93,10 @@ class NucleiTab(ModelTab):
             self.watch(session.measuring.task)
             self.follow(session.changed, self._settled.start)
 
+    def list_layers(self) -> None:
+        if not self._settled.isActive():  # closing an image is no reason to learn again
+            self._taught = self._teaching()
+
     def closed(self) -> None:
         super().closed()
         self._let_go()
@@ -135,7 +138,7 @@ class NucleiTab(ModelTab):
         session = self.require_session()
         label = self._guesses and self._guesses.least_certain(session.work.state.classes)
         if not label:
-            raise HistonucleiError("Label a few nuclei of two classes first, or apply a model.")
+            raise HistonucleiError("Label nuclei of two classes and train, or apply a model.")
         session.point_out(label)
 
     def train(self) -> None:
@@ -184,8 +187,9 @@ class NucleiTab(ModelTab):
                 return model, self.teacher.guess(model, own, progress)
 
             def show(result: tuple[Model, Guesses]) -> None:
-                self.take(result[0])
-                self._show_guesses(session, result[1])
+                if self.live.isChecked():  # measuring may have held this back
+                    self.take(result[0])
+                    self._show_guesses(session, result[1])
 
             self.live_task.start("Learning", job, show)
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Shapes
-from qtpy.QtWidgets import QCheckBox
 
 from napari_histonuclei.classification.model import Model
 from napari_histonuclei.classification.pixels.features import FilterFeatures
@@ -42,10 +41,10 @@ class PixelsTab(ModelTab):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self.teacher = PixelTeacher()
-        self.classes, self.live = TissueClasses(self), QCheckBox("Follow my strokes")
+        self.classes = TissueClasses(self)
+        self.live = self.live_box("Follow my strokes", self._retrain)
         self.sources = FolderList(self, self.teacher.folders)
         self._is_too_far = False
-        self.live.setChecked(True)
         self.form = SettingsForm(
             PixelTraining(), [name for name in PixelTraining.model_fields if name != "seed"]
         )

@@ -1,0 +1,161 @@
+"""A model, a setting or a brush that the user chose is not swapped behind their back."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from napari.utils.notifications import notification_manager
+
+import napari_histonuclei as hn
+from napari_histonuclei.core.window import Window
+from napari_histonuclei.correction.work import Edit, State
+from napari_histonuclei.project.autosave import list_autosaves
+from napari_histonuclei.project.project import Project, save_project
+
+
+def label_two(window, session):
+    session.work.classify([3, 5], "a")
+    session.work.classify([4, 6], "b")
+    window.settle()
+
+
+@pytest.fixture
+def reviewing(window, image_file):
+    """The Batch dock, with its one result open."""
+    window.dock("Segment")
+    batch = window.dock("Batch")
+    batch.images.setText(str(image_file.parent))
+    batch.pixel_size.setText("0.25")
+    window.press(batch, "Run")
+    window.press(batch, "Next")
+    return batch
+
+
+def summary_of(image_file):
+    return pd.read_csv(f"{image_file.parent}-results/summary.csv", na_filter=False).iloc[0]
+
+
+def test_a_loaded_model_of_nuclei_stays_until_retraining_is_ticked(outlined, tissue, tmp_path):
+    (loaded := hn.train_nuclei([(tissue.image, tissue.nuclei)]).model).save(path := tmp_path / "m")
+    tab = outlined.dock("Classify").nuclei
+    outlined.press(tab, "Load model…", path)
+    label_two(outlined, outlined.session)
+    assert tab.model.graph == loaded.graph
+    tab.live.click()
+    outlined.settle()
+    assert tab.model.about.classes == ["a", "b"]
+
+
+def test_a_loaded_model_of_pixels_outlives_new_strokes(outlined, tissue, tmp_path):
+    (loaded := hn.train_pixels([(tissue.image, tissue.tissue)]).model).save(path := tmp_path / "m")
+    tab, strokes = outlined.dock("Classify").pixels, outlined.session.scribbles
+    outlined.press(tab, "Load model…", path)
+    for top, name in ((50, "a"), (300, "b")):
+        stroke = np.full((9, 90), strokes.number_of(name), np.uint32)
+        strokes.correct(Edit(Window(top, 50, top + 9, 140), stroke))
+    outlined.settle()
+    assert tab.model.graph == loaded.graph
+
+
+def test_labels_in_review_leave_the_batchs_model_alone(window, tissue, image_file):
+    tab, batch = window.dock("Classify").nuclei, window.dock("Batch")
+    window.workspace.use_model(model := hn.train_nuclei([(tissue.image, tissue.nuclei)]).model)
+    window.press(batch, "Images…", image_file.parent)
+    window.press(batch, "Run")
+    window.press(batch, "Next")
+    label_two(window, tab.session)
+    assert tab.model is model
+
+
+def test_closing_an_image_does_not_make_apply_learn_again(outlined, other_tissue):
+    tab, workspace = outlined.dock("Classify").nuclei, outlined.workspace
+    outlined.session.work.classify([7, 8], "c")
+    nuclei = State.of(hn.Nuclei(other_tissue.nuclei.labels))
+    other = workspace.open_project(Project(other_tissue.image, nuclei))
+    label_two(outlined, other)
+    workspace.close_session(outlined.session)
+    outlined.settle()
+    other.work.predict({})
+    outlined.press(tab, "Apply")
+    assert tab.model.about.classes == ["a", "b", "c"]
+
+
+def test_settings_that_a_project_replaced_can_be_put_back(window, tissue, tmp_path):
+    segment, mine = window.dock("Segment"), hn.Settings(sensitivity=0.8)
+    window.workspace.change_settings(mine)
+    for number in (1, 2):
+        theirs = hn.Settings(min_diameter_um=2 + number)
+        save_project(
+            path := tmp_path / f"{number}.histonuclei",
+            Project(tissue.image, State.of(tissue.nuclei), theirs),
+        )
+        window.press(segment, "Open…", path)
+        assert window.workspace.settings == theirs
+    window.press(segment, "Put back my settings")
+    assert window.workspace.settings == mine
+    assert segment.project_bar.displaced.isHidden()
+
+
+def test_an_autosave_follows_the_settings(window, tissue, monkeypatch):
+    monkeypatch.setattr("napari_histonuclei.plugin.autosaver.INTERVAL_S", 0.1)
+    session = window.workspace.open_project(Project(tissue.image, State.of(tissue.nuclei)))
+    session.work.classify([3], "mine")
+    window.qtbot.waitUntil(session.autosaver.path.exists, timeout=20_000)
+    fitted = hn.Settings.parse({"stages": {"seeds": {"erosion_um": 1.7}}})
+    window.workspace.change_settings(fitted)
+    window.qtbot.waitUntil(lambda: hn.open_project(*list_autosaves()).settings == fitted)
+
+
+def test_restored_corrections_know_their_place_in_the_batch(window, reviewing, image_file):
+    segment = window.dock("Segment")
+    home = segment.session.project_path
+    segment.session.work.classify([3], "mine")
+    window.viewer.layers.clear()
+    window.settle()
+    window.press(segment, "Restore")
+    assert segment.session.project_path == home
+    window.press(segment, "Save project…", home)
+    assert hn.open_project(home).home is None
+    window.press(window.dock("Batch"), "Run")
+    assert summary_of(image_file)["nuclei_mine"] == 1
+
+
+def test_a_row_that_review_outlined_with_other_settings_says_so(window, reviewing, image_file):
+    segment = window.dock("Segment")
+    segment.session.work.classify([3], "mine")
+    window.press(window.dock("Batch"), "Save corrections")
+    assert summary_of(image_file)[["nuclei_mine", "message"]].tolist() == [1, ""]
+    window.workspace.change_settings(hn.Settings(min_diameter_um=7))
+    window.press(window.dock("Segment"), "Run")
+    window.press(window.dock("Batch"), "Save corrections")
+    assert "other settings" in summary_of(image_file)["message"]
+
+
+def test_a_pixel_size_that_the_batch_overrules_is_owned_up_to(window, reviewing):
+    window.type(window.dock("Segment").pixel_size, "0.5")
+    window.press(window.dock("Batch"), "Save corrections")
+    assert "keep the batch's pixel size, 0.25 µm" in reviewing.message.text()
+
+
+def test_a_second_stroke_goes_on_extending_the_same_region(window, tissue):
+    session = window.workspace.open_image(tissue.image)
+    window.press(window.dock("Regions"), "Preview")
+    layer, place = window.viewer.layers["cut regions"], np.argwhere(tissue.nuclei.labels == 40)
+
+    def region_at(pixel):
+        return layer.get_value(session.base.data_to_world(pixel), world=True)
+
+    place = place.mean(0)
+    layer.mode, layer.brush_size, layer.selected_label = "paint", 6, region_at(place)
+    ends = [place, place + (0, 25), place + (25, 25)]
+    for stroke in (ends[:2], ends[1:]):
+        window.drag(session.base, *np.linspace(*stroke, 4))
+    assert region_at(ends[0]) == region_at(ends[1]) == region_at(ends[2]) > 0
+
+
+def test_mixed_units_are_warned_of_at_most_once(outlined, tissue):
+    before = len(notification_manager.records)
+    for _ in range(3):
+        outlined.viewer.add_image(tissue.image.read())
+        outlined.canvas.repaint()
+        outlined.settle()
+    assert len(notification_manager.records) - before <= 1
