@@ -1,7 +1,7 @@
-PYTHON ?= python3
 VENV ?= .venv
 QT ?= pyqt6
 BIN := $(VENV)/bin
+UV := .uv/bin/uv
 # On Linux with no display, the tests of the docks get a virtual one if Xvfb is installed.
 XVFB := $(if $(DISPLAY)$(WAYLAND_DISPLAY),,$(if $(shell command -v xvfb-run),xvfb-run -a -s "-screen 0 1500x950x24"))
 
@@ -20,7 +20,12 @@ lint: $(VENV)/installed
 	$(BIN)/lint-imports
 	$(BIN)/npe2 validate napari-histonuclei
 
-$(VENV)/installed: pyproject.toml
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable ".[test,lint]" "napari[$(QT)]"
+$(VENV)/installed: pyproject.toml .python-version | $(UV)
+	$(UV) venv --quiet --allow-existing --seed $(VENV)
+	$(UV) pip install --quiet --compile-bytecode --python $(VENV) --editable ".[test,lint]" "napari[$(QT)]"
 	touch $@
+
+# uv finds the Python that .python-version names, and fetches it where it is missing.
+$(UV):
+	python3 -m venv .uv
+	.uv/bin/python -m pip install --quiet uv

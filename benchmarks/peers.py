@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 from skimage import color, feature, filters, morphology, segmentation
 
-Outliner = Callable[[np.ndarray], np.ndarray]
+type Outliner = Callable[[np.ndarray], np.ndarray]
 
 
 def watershed(rgb: np.ndarray) -> np.ndarray:

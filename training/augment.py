@@ -61,7 +61,7 @@ def refocus(rgb: Tensor) -> Tensor:
 def partly_poor(rgb: Tensor, each: int) -> Tensor:
     """The crops, with the last ones filmed cheaply: `each` of them at every coarseness."""
     good, *others = rgb.split([len(rgb) - 3 * each, each, each, each])
-    return torch.cat([good, *map(film_cheaply, others, COARSENESSES)])
+    return torch.cat([good, *map(film_cheaply, others, COARSENESSES, strict=True)])
 
 
 def film_cheaply(rgb: Tensor, coarseness: float) -> Tensor:

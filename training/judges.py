@@ -21,7 +21,7 @@ USUAL_AJI = 0.65
 LENIENCE = (
     0.66  # added to the log odds of keeping: where the AJI of the same maps is best for its PQ
 )
-Cases = tuple[np.ndarray, np.ndarray]  # signs, and what saying yes would add to the AJI
+type Cases = tuple[np.ndarray, np.ndarray]  # signs, and what saying yes would add to the AJI
 
 
 def worth(shared: np.ndarray, areas: np.ndarray, true_areas: np.ndarray) -> float:
@@ -91,8 +91,8 @@ def regress(cases: list[Cases], odds: list[float]) -> np.ndarray:
 
 def fit_judges(examples: list[Example], maps: list[np.ndarray]) -> None:
     odds = example_odds(examples)
-    pieces.JOINING[:] = regress([*map(joining_cases, examples, maps)], odds)
-    keeping = regress([*map(keeping_cases, examples, maps)], odds)
+    pieces.JOINING[:] = regress([*map(joining_cases, examples, maps, strict=True)], odds)
+    keeping = regress([*map(keeping_cases, examples, maps, strict=True)], odds)
     keeping[-1] += LENIENCE
     pieces.KEEPING[:] = keeping / 1.5  # to spread the confidences over the sensitivity's range
     pieces.KEEPING[-1] += np.log(USUAL_CONFIDENCE / (1 - USUAL_CONFIDENCE))

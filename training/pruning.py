@@ -3,7 +3,6 @@
 import copy
 from collections import defaultdict
 from functools import partial
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +11,6 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from training.second_look import NARROW, WIDE, SecondLook
 
-Net = TypeVar("Net", bound=nn.Module)
 KEPT = dict(zip(WIDE, NARROW, strict=True))
 
 
@@ -42,7 +40,7 @@ def narrowed(wide: SecondLook, seen: list[Tensor]) -> SecondLook:
     return narrow
 
 
-def folded(network: Net) -> Net:
+def folded[Net: nn.Module](network: Net) -> Net:
     """A copy whose kernels take in their normalisation."""
     network = copy.deepcopy(network).eval()
     for pair in network.modules():

@@ -19,10 +19,10 @@ jobs:
       contents: read
       id-token: write  # trusted publishing, so that no token is stored
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - run: python -m pip install build && python -m build
       - name: The tag must name the version
         run: test -f "dist/napari_histonuclei-${GITHUB_REF_NAME#v}.tar.gz"

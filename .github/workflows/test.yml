@@ -13,10 +13,10 @@ jobs:
   lint:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: make lint
 
   test:
@@ -25,17 +25,14 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        python: ["3.11", "3.13"]
-        include:
-          - {python: "3.11", qt: pyqt6}
-          - {python: "3.13", qt: pyside6}
+        qt: [pyqt6, pyside6]
     env:
       HISTONUCLEI_REQUIRE_WINDOW: "1"
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
       - uses: pyvista/setup-headless-display-action@v4
         with:
           qt: true

@@ -204,6 +204,7 @@ def test_a_folder_of_masks_can_be_forgotten_and_a_batch_takes_the_latest_model(
     outlined.press(tab, "Train and score")
     assert "values 0, 255 were learned as classes apart" in tab.message.text()
     outlined.press(tab, "Forget")
+    tab.live.click()
     rename(outlined, tab, "bottom")
     assert sorted(tab.model.about.classes) == ["bottom", "upper"]
     odds = {layer.name for layer in outlined.viewer.layers if "probability" in layer.name}

@@ -18,15 +18,15 @@ class Maps:
     values: np.ndarray
     stride: float
 
-    def _each(self, operation: Callable[[np.ndarray], np.ndarray], stride: float) -> "Maps":
+    def _each(self, operation: Callable[[np.ndarray], np.ndarray], stride: float) -> Maps:
         return Maps(np.atleast_3d(operation(self.values)), stride)
 
-    def blurred(self, sigma: float) -> "Maps":
+    def blurred(self, sigma: float) -> Maps:
         """`sigma` is in cells."""
         side = (2 * round(2.5 * sigma) + 1,) * 2
         return self._each(lambda values: cv2.GaussianBlur(values, side, sigma), self.stride)
 
-    def coarsened(self, stride: int) -> "Maps":
+    def coarsened(self, stride: int) -> Maps:
         factor = round(stride / self.stride)
         rows, columns = (length // factor for length in self.values.shape[:2])
         cells = self.values[: rows * factor, : columns * factor]

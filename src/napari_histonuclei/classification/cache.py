@@ -15,7 +15,7 @@ from napari_histonuclei.files.atomic import atomic_file
 from napari_histonuclei.files.home import cache_folder
 
 MAX_BYTES = 2_000_000_000
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 
 
 def digest(*parts: object) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from napari_histonuclei.classification.model import Description
 from napari_histonuclei.files.atomic import write_text
 
-Report = dict[str, Any]
+type Report = dict[str, Any]
 SHOWN_WEIGHTS = 12
 
 

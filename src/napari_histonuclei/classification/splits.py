@@ -9,7 +9,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from napari_histonuclei.classification.patients import NUMBERED, patient_in_name, patient_key
 
-Fold = tuple[np.ndarray, np.ndarray]  # training rows, held-out rows
+type Fold = tuple[np.ndarray, np.ndarray]  # training rows, held-out rows
 FOLDS = 5
 
 

@@ -36,5 +36,8 @@ def score(
             rows[name] = ["-" if value is None else f"{value:.4f}" for value in row.values()]
         for name, cells in rows.items():
             widths = (max(len(title), 7) + 2 for title in SCORE_TITLES.values())
-            say(name.ljust(max(map(len, rows))) + "".join(map(str.rjust, cells, widths)))
+            say(
+                name.ljust(max(map(len, rows)))
+                + "".join(map(str.rjust, cells, widths, strict=True))
+            )
     raise typer.Exit(int(len(scores) < len(pairs)))

@@ -1,7 +1,5 @@
 """A label image of any size, held as compressed squares."""
 
-from __future__ import annotations
-
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -16,7 +14,7 @@ from napari_histonuclei.core.progress import Progress, silent, tracked
 from napari_histonuclei.core.window import Window
 
 SIDE = 512
-Key = tuple[int, int]  # a chunk's row and column
+type Key = tuple[int, int]  # a chunk's row and column
 
 
 @dataclass(frozen=True)
@@ -154,11 +152,11 @@ class ChunkedLabels:
         return merge_extents(parts, ids)
 
     def _window(self, slices: tuple[slice, slice]) -> Window:
-        (top, bottom, _), (left, right, _) = map(slice.indices, slices, self.shape)
+        (top, bottom, _), (left, right, _) = map(slice.indices, slices, self.shape, strict=True)
         return Window(top, left, max(top, bottom), max(left, right))
 
 
-Labels = np.ndarray | ChunkedLabels
+type Labels = np.ndarray | ChunkedLabels
 
 
 @dataclass(frozen=True, eq=False)

@@ -85,7 +85,7 @@ class Boxes(NamedTuple):
     boxes: np.ndarray
 
     @classmethod
-    def merged(cls, parts: list["Boxes"]) -> "Boxes":
+    def merged(cls, parts: list[Boxes]) -> Boxes:
         """Join the pieces that share an id, with no sorted copy of them all."""
         ids = np.sort(np.concatenate([np.zeros(1, np.uint32), *(part.ids for part in parts)]))
         ids = ids[1:][ids[1:] != ids[:-1]]
@@ -97,7 +97,7 @@ class Boxes(NamedTuple):
             boxes[rows, 2:] = np.maximum(boxes[rows, 2:], part.boxes[:, 2:])
         return cls(ids, boxes)
 
-    def of(self, ids: np.ndarray) -> "Boxes":
+    def of(self, ids: np.ndarray) -> Boxes:
         return Boxes(ids, self.boxes[np.searchsorted(self.ids, ids)])
 
     def groups(self, side: int) -> Iterator[tuple[np.ndarray, Window]]:
@@ -118,7 +118,7 @@ class Extents(NamedTuple):
     centroids: np.ndarray
     boxes: np.ndarray
 
-    def moved(self, offset: tuple[int, int]) -> "Extents":
+    def moved(self, offset: tuple[int, int]) -> Extents:
         return self._replace(centroids=self.centroids + offset, boxes=self.boxes + offset * 2)
 
     def as_boxes(self) -> Boxes:

@@ -7,24 +7,21 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from napari_histonuclei.core.errors import Cancelled, HistonucleiError
 from napari_histonuclei.core.progress import Progress, silent, tracked
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Workers:
     """`client` is a dask.distributed client, or None for threads."""
 
-    count: int = min(os.cpu_count() or 1, 6)  # more would take over 2 GB on a slide
+    count: int = min(os.process_cpu_count() or 1, 6)  # more would take over 2 GB on a slide
     client: Any = None
     _warned: threading.Event = field(default_factory=threading.Event, compare=False)
 
-    def map(
+    def map[Item, Result](
         self, function: Callable[[Item], Result], items: Sequence[Item], progress: Progress = silent
     ) -> Iterator[Result]:
         """Yield the results in order. Only a few are in flight, so memory stays level."""
@@ -55,7 +52,7 @@ class Workers:
                         self._warn_if_deserted()
                         notice_cancel()
             return self.client.gather(futures)
-        except (HistonucleiError, Cancelled):
+        except HistonucleiError, Cancelled:
             raise
         except Exception as error:
             raise HistonucleiError(
@@ -75,11 +72,11 @@ class Workers:
 LOCAL = Workers()
 
 
-def _identity(value: Item) -> Item:
+def _identity[Item](value: Item) -> Item:
     return value
 
 
-def _call(item: Item, function: Callable[[Item], Result]) -> Result:
+def _call[Item, Result](item: Item, function: Callable[[Item], Result]) -> Result:
     return function(item)
 
 

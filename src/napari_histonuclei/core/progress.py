@@ -1,19 +1,16 @@
 """How algorithms report progress and notice that they are cancelled."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 # Called with the share of the work that is done. It raises Cancelled to stop the work.
-Progress = Callable[[float], None]
+type Progress = Callable[[float], None]
 
 
 def silent(share: float) -> None:
     """The progress callback for work that nobody watches."""
 
 
-def tracked(items: Sequence[Item], progress: Progress) -> Iterator[Item]:
+def tracked[Item](items: Sequence[Item], progress: Progress) -> Iterator[Item]:
     """Yield the items, reporting before each and after the last."""
     for done, item in enumerate(items):
         progress(done / len(items))

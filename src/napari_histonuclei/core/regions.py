@@ -97,7 +97,7 @@ class Regions:
     def exclude(self, centroids: np.ndarray) -> np.ndarray:
         return _covers(self._excluded, centroids)
 
-    def only_exclusions(self) -> "Regions":
+    def only_exclusions(self) -> Regions:
         return Regions([region for region in self.members if region.excluded], self.image_shape)
 
     def names_at(self, centroids: np.ndarray) -> np.ndarray:
@@ -111,7 +111,7 @@ class Regions:
             names[level[_covers(area, centroids[level])]] = name
         return names
 
-    def beyond(self, others: Sequence["Regions"]) -> list[str]:
+    def beyond(self, others: Sequence[Regions]) -> list[str]:
         """The names of which over a hundredth lies outside all that the others allow."""
         covered = shapely.union_all([other.allowed for other in others])
         return [name for name, a in self.named.items() if (a - covered).area > a.area / 100]

@@ -1,7 +1,5 @@
 """An image's nuclei as the user has them, with undo and redo."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -61,7 +59,7 @@ class State:
 # New values for some entries of some parts of the state, by the part's name. None removes one.
 # Under WHOLE are the parts that are replaced whole.
 WHOLE = "whole"
-Step = dict[str, dict[Any, Any]]
+type Step = dict[str, dict[Any, Any]]
 
 
 class SharedStep(Step):

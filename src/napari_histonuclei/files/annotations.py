@@ -26,7 +26,7 @@ ANNOTATION_SUFFIXES = (".geojson", ".json", ".xml")
 MAX_BYTES = 1_000_000_000
 EXCLUDING_NAMES = ("ignore", "exclude", "excluded", "exclusion")
 DOT_RADIUS = 3.0  # pixels; a point or a line becomes a mark this wide in labels
-Shape = tuple[int, int]
+type Shape = tuple[int, int]
 
 
 def read_annotations(path: Path, shape: Shape | None = None) -> list[Annotation]:

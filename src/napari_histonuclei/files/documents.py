@@ -2,14 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from napari_histonuclei.core.errors import HistonucleiError, reading
 from napari_histonuclei.core.settings import SettingsModel
 from napari_histonuclei.files.atomic import write_text
 
 SETTINGS_VERSION = 1
-Model = TypeVar("Model", bound=SettingsModel)
 
 
 def parse_json(content: bytes) -> Any:
@@ -41,7 +40,7 @@ def format_document(values: dict[str, Any], version: int) -> str:
     return json.dumps({"format_version": version, **values}, indent=2) + "\n"
 
 
-def read_settings_as(path: Path, model: type[Model]) -> Model:
+def read_settings_as[Model: SettingsModel](path: Path, model: type[Model]) -> Model:
     """Settings that the file leaves out keep their defaults."""
     with reading(path, "settings"):
         return model.parse(parse_document(path.read_bytes(), SETTINGS_VERSION))

@@ -1,5 +1,7 @@
 """QuPath's GeoJSON, from version 0.2 on."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import chain
@@ -98,7 +100,7 @@ def annotation_feature(annotation: Annotation) -> dict[str, Any]:
 def nucleus_features(
     labels: Labels,
     classes: Mapping[int, str],
-    tables: "Iterable[pd.DataFrame] | None" = None,
+    tables: Iterable[pd.DataFrame] | None = None,
     guessed: Container[int] = (),
     class_names: Iterable[str] = (),
 ) -> Iterator[str]:
@@ -116,7 +118,7 @@ class Detections:
         self._colours = class_colours(class_names)
 
     def of(
-        self, table: "pd.DataFrame | None", classes: Mapping[int, str], guessed: Container[int]
+        self, table: pd.DataFrame | None, classes: Mapping[int, str], guessed: Container[int]
     ) -> Iterator[str]:
         """With no table, all the nuclei, with no measurements."""
         boxes = self._boxes if table is None else self._boxes.of(table["label"].to_numpy(np.uint32))
@@ -145,7 +147,7 @@ class Detections:
         return dict(zip(polygons, shapely.to_geojson(list(polygons.values())), strict=True))
 
 
-def _rows(numbers: "pd.DataFrame") -> list[str]:
+def _rows(numbers: pd.DataFrame) -> list[str]:
     return numbers.to_json(orient="records", lines=True, double_precision=6).splitlines()
 
 

@@ -11,7 +11,7 @@ from napari_histonuclei.core.parallel import Workers
 from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.files.atomic import atomic_file
 
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 
 
 class Shelf:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-Stamp = tuple[Path, int, int]  # a file, its size and when it was last changed
+type Stamp = tuple[Path, int, int]  # a file, its size and when it was last changed
 
 
 def stamps_of(image: Path) -> list[Stamp]:

@@ -36,7 +36,7 @@ class Source(NamedTuple):
     read: Callable[[Window], np.ndarray]
 
 
-Opened = tuple[list[Source], PixelSize | None]
+type Opened = tuple[list[Source], PixelSize | None]
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ class Ledger:
             self._by_file_name.setdefault(Path(entry.source).name, []).append(entry)
 
     def entries_for(self, images: Sequence[Path]) -> list[Entry]:
-        return list(map(self._entry_for, images, distinct_names(images)))
+        return list(map(self._entry_for, images, distinct_names(images), strict=True))
 
     def _entry_for(self, image: Path, stem: str) -> Entry:
         """Its own entry, under the first name that is not another image's."""

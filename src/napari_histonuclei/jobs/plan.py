@@ -1,5 +1,7 @@
 """What a batch is to do to each image."""
 
+from __future__ import annotations
+
 import hashlib
 import os
 import shlex
@@ -42,7 +44,7 @@ class Plan:
     save_stages: bool = False
 
     @cached_property
-    def models(self) -> "dict[str, Model]":
+    def models(self) -> dict[str, Model]:
         """By kind."""
         models: dict[str, Model] = {}
         for path in self.model_paths:

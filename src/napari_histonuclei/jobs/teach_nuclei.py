@@ -1,5 +1,7 @@
 """Trains and applies nucleus models on open images, quickly enough to follow each click."""
 
+from __future__ import annotations
+
 import threading
 import weakref
 from collections.abc import Container, Sequence

@@ -41,7 +41,7 @@ from napari_histonuclei.measurement.table import measure_all
 from napari_histonuclei.network.runner import shipped_network
 from napari_histonuclei.project.project import open_project
 
-Source = Callable[[], tuple[Image, Nuclei]]
+type Source = Callable[[], tuple[Image, Nuclei]]
 COLUMNS = measured_names(no_columns() | measure_neighbourhood(no_columns(), 1))
 
 

@@ -37,7 +37,7 @@ from napari_histonuclei.project.project import open_project
 
 STROKE_RADIUS = 3.0  # pixels; of an annotation that is a line or a dot
 # An image whose labels count from 1 through the names that come with it.
-Named = tuple[LabelledImage, list[str]]
+type Named = tuple[LabelledImage, list[str]]
 
 
 def train_pixels(

@@ -1,7 +1,5 @@
 """Measurements that follow edits, measuring again only what an edit can have changed."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from napari_histonuclei.core.chunked import ChunkedLabels

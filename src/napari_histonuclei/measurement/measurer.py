@@ -1,7 +1,5 @@
 """Measures nuclei tile by tile, so that memory stays small and an edit costs only its tile."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache
 
@@ -24,7 +22,7 @@ from napari_histonuclei.stains.separation import to_grey
 RING_UM = 3
 ASSUMED_UM = 0.25  # sets the ring's width and the neighbourhood's radius where no size is known
 
-Columns = dict[str, np.ndarray]
+type Columns = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)

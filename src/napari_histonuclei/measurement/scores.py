@@ -34,7 +34,7 @@ class Comparison:
     union: np.ndarray
 
     @classmethod
-    def of(cls, truth: np.ndarray, predicted: np.ndarray) -> "Comparison":
+    def of(cls, truth: np.ndarray, predicted: np.ndarray) -> Comparison:
         if truth.shape != predicted.shape:
             raise HistonucleiError(
                 f"the truth is {truth.shape[1]} × {truth.shape[0]} pixels, but the prediction is "

@@ -1,5 +1,7 @@
 """Figures for a whole image, and for each region and class in it."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from itertools import product
 from typing import TYPE_CHECKING
@@ -20,7 +22,7 @@ class Summary:
     """Keeps only sums, so that a slide's table can be added in parts."""
 
     def __init__(
-        self, shape: tuple[int, int], pixel_size_um: float | None, regions: "Regions | None" = None
+        self, shape: tuple[int, int], pixel_size_um: float | None, regions: Regions | None = None
     ) -> None:
         self._um, self._regions = pixel_size_um, regions
         self._areas = {EVERYTHING: regions.allowed.area if regions else float(shape[0] * shape[1])}
@@ -58,7 +60,7 @@ def summarise(
     table: pd.DataFrame,
     shape: tuple[int, int],
     pixel_size_um: float | None,
-    regions: "Regions | None" = None,
+    regions: Regions | None = None,
 ) -> pd.DataFrame:
     """Area, count, density and Kurmi et al.'s five image features, by region and class.
 

@@ -1,5 +1,7 @@
 """The table of an image's nuclei, and its summary."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +27,7 @@ def measure(
     nuclei: Nuclei | np.ndarray,
     *,
     pixel_size: float | None = None,
-    regions: "Regions | None" = None,
+    regions: Regions | None = None,
     chromatin: ChromatinSettings | None = None,
     workers: Workers = LOCAL,
     progress: Progress = silent,
@@ -58,7 +60,7 @@ def to_table(
     columns: Columns,
     pixel_size_um: float | None,
     classes: Mapping[int, str],
-    regions: "Regions | None",
+    regions: Regions | None,
     always_class: bool = False,
 ) -> pd.DataFrame:
     """Put the columns in the user's units, with `class` and `region` where there are any."""

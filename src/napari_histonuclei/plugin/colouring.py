@@ -3,6 +3,8 @@
 The colours are an 8-bit layer of their own: a colour for each id takes napari seconds to apply.
 """
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -51,7 +53,7 @@ def class_colormap() -> CyclicLabelColormap:
 class Colouring(QObject):
     """`by` is BY_CLASS, a column in pixels, or empty. Outside `kept_range` nuclei get no colour."""
 
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
         self.by = BY_CLASS

@@ -58,7 +58,7 @@ class DerivedLayers(QObject):
         quicken_contours(layer)
         self._shown[role] = _Shown(layer, (0, 0), 1)
 
-    def hand_over(self, role: str, heir: "DerivedLayers") -> None:
+    def hand_over(self, role: str, heir: DerivedLayers) -> None:
         if role in self._shown:
             heir._shown[role] = self._shown.pop(role)
             heir.adding.start()

@@ -26,7 +26,7 @@ WIDEST_TEXTURE = 8192  # a graphics card may take no more
 WHOLE_PIXELS = 10_000_000  # up to this, a layer is one texture; a larger one holds the window
 # Hidden so that another image can show, and to be shown again. The user's own choices hold.
 PUT_ASIDE: WeakSet[Layer] = WeakSet()
-LayerData = tuple[Any, dict[str, Any], str]
+type LayerData = tuple[Any, dict[str, Any], str]
 
 
 def image_layer_data(image: Image) -> LayerData:

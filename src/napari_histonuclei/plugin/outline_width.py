@@ -1,5 +1,7 @@
 """Keeps outlines in sight as the view moves out: it thickens them, and then fills the nuclei."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 from qtpy.QtCore import QObject
@@ -16,7 +18,7 @@ FAR, NEAR = 0.35, 0.9  # pixels of the screen to one of the layer
 class OutlineWidth(QObject):
     """A contour that the user sets holds, except from afar."""
 
-    def __init__(self, session: "Session", role: str) -> None:
+    def __init__(self, session: Session, role: str) -> None:
         super().__init__(session)
         self._session, self._role = session, role
         self._suited = self._contour = 1  # as they were when last looked at

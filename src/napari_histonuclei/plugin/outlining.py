@@ -1,5 +1,7 @@
 """Runs a method for a session, putting each tile's nuclei in as it finishes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -39,7 +41,7 @@ class Outlining(QObject):
 
     finished = Signal()
 
-    def __init__(self, session: "Session", project: Project) -> None:
+    def __init__(self, session: Session, project: Project) -> None:
         super().__init__(session)
         self._session = session
         self.task = Task(self)

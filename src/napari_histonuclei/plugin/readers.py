@@ -21,7 +21,7 @@ from napari_histonuclei.plugin.layers import (
     placement,
 )
 
-Reader = Callable[[str], list[LayerData]]
+type Reader = Callable[[str], list[LayerData]]
 
 
 def get_reader(path: str | list[str]) -> Reader | None:

@@ -1,5 +1,7 @@
 """One image in one viewer, with one set of nuclei and all that goes with them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -65,7 +67,7 @@ class Session(QObject):
 
     def __init__(
         self,
-        workspace: "Workspace",
+        workspace: Workspace,
         base: Any,
         image_layer: Any,
         project: Project,
@@ -128,11 +130,11 @@ class Session(QObject):
         return self.base is self.image_layer and not self.is_import
 
     @property
-    def host(self) -> "Session":
+    def host(self) -> Session:
         others = [] if self.is_host else self.of_same_image()
         return next((other for other in others if other.is_host), self)
 
-    def with_nuclei(self) -> list["Session"]:
+    def with_nuclei(self) -> list[Session]:
         """Those of its image that have a layer of nuclei, itself first."""
         return [s for s in (self, *self.of_same_image()) if s.view.layer is not None]
 
@@ -166,7 +168,7 @@ class Session(QObject):
         size = self.image.pixel_size or self.estimate
         return size.um if size else USUAL_UM
 
-    def of_same_image(self) -> list["Session"]:
+    def of_same_image(self) -> list[Session]:
         sessions = self.workspace.sessions if self.image_layer is not None else []
         return [s for s in sessions if s.image_layer is self.image_layer and s is not self]
 

@@ -1,5 +1,7 @@
 """Shows the stages of the visible area as layers, and takes the user's edits of them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -97,7 +99,7 @@ def _same_region(label: int, before: View, after: View) -> int:
 class StagePreview(QObject):
     shown = Signal()  # all that is in sight is up to date
 
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
         self.task = Task(self)

@@ -13,7 +13,7 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from napari_histonuclei.core.errors import Cancelled, describe
 from napari_histonuclei.core.progress import Progress
 
-Job = Callable[[Progress], Any]
+type Job = Callable[[Progress], Any]
 SLICE_S = 0.02  # how long results may hold the window before it gets a turn
 MOST_PASSES = 3  # in a row, so that work goes on while the user pans
 

@@ -1,5 +1,7 @@
 """What the docks of one viewer share: the settings, the models, and a session for each image."""
 
+from __future__ import annotations
+
 import sys
 from dataclasses import replace
 from functools import cache, partial
@@ -29,10 +31,10 @@ from napari_histonuclei.segmentation.settings import Settings
 if TYPE_CHECKING:
     from napari_histonuclei.classification.model import Model
 
-_WORKSPACES: list["Workspace"] = []
+_WORKSPACES: list[Workspace] = []
 
 
-def workspace_of(viewer: Any) -> "Workspace":
+def workspace_of(viewer: Any) -> Workspace:
     viewer = getattr(viewer, "__wrapped__", viewer)  # napari hands plugins a proxy
     for workspace in _WORKSPACES:
         if workspace.viewer is viewer:
@@ -93,7 +95,7 @@ class Workspace(QObject):
                 session.measuring.start_afresh()
         self.settings_changed.emit()
 
-    def use_model(self, model: "Model") -> None:
+    def use_model(self, model: Model) -> None:
         self.models[model.about.kind] = model
         self.models_changed.emit()
 

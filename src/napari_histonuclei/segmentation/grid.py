@@ -1,7 +1,5 @@
 """The resolution at which a method works, on a grid that every tile of an image shares."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2

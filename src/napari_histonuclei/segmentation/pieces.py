@@ -3,8 +3,6 @@
 Both judgements are logistic regressions, which `training/judges.py` fits.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From the network's maps to labels: pixels vote for centres, and join the nearest winner."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2

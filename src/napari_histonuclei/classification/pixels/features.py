@@ -109,7 +109,7 @@ class FilterFeatures:
         return np.atleast_3d(cv2.merge([values[window.within(around).slices] for values in maps]))
 
 
-PixelFeatures = EncoderFeatures | FilterFeatures
+type PixelFeatures = EncoderFeatures | FilterFeatures
 
 
 def features_for(settings: PixelTraining) -> PixelFeatures:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 MARGIN = 48  # the reach of the widest filter, with room for Canny to follow an edge
-Filter = Callable[[np.ndarray], np.ndarray]
+type Filter = Callable[[np.ndarray], np.ndarray]
 
 
 def gabor(grey: np.ndarray, degrees: int, wavelength: int, octaves: int) -> np.ndarray:

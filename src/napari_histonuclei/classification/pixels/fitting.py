@@ -27,7 +27,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 }
 LINEAR_C = 2  # over the number of rows, so that the penalty weighs the same with few or many
 COMPONENT_CHOICES = (2, 4, 8, 12, 16, 24)
-Search = dict[str, Any]  # fitness by generation, the features chosen, the variance explained
+type Search = dict[str, Any]  # fitness by generation, the features chosen, the variance explained
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,7 +45,7 @@ class GeneticSelector(SelectorMixin, BaseEstimator):
         population: int = 10,
         generations: int = 5,
         random_state: int = 42,
-        on_generation: Callable[["GeneticSelector"], None] | None = None,
+        on_generation: Callable[[GeneticSelector], None] | None = None,
     ) -> None:
         self.population, self.generations = population, generations
         self.random_state, self.on_generation = random_state, on_generation

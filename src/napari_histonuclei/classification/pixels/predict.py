@@ -30,7 +30,7 @@ from napari_histonuclei.files.spill import spilled_labels
 from napari_histonuclei.segmentation.tiles import is_glass
 
 OVERVIEW_PIXELS = 4_000_000
-FeatureSource = Callable[[Window], np.ndarray]
+type FeatureSource = Callable[[Window], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)

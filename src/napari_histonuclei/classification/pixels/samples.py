@@ -33,7 +33,7 @@ class LabelledImage:
     def is_dense(self) -> bool:
         return bool(self.labels.extents().areas.sum() == Window.whole(self.labels.shape).area)
 
-    def as_in_paper(self) -> "LabelledImage":
+    def as_in_paper(self) -> LabelledImage:
         step = max(1, min(self.labels.shape) // 1200)
         small = cv2.resize(
             self.labels[::step, ::step].astype(np.uint8),

@@ -71,7 +71,7 @@ class Gesture:
         if self._layer.mode != "pan_zoom" or self._selection.active is not self._layer:
             self.disarm()
 
-    def _on_press(self, layer: Any, event: Any) -> Generator[None, None, None]:
+    def _on_press(self, layer: Any, event: Any) -> Generator[None]:
         if event.button != 1:
             return
         # With Shift held, a stroke tool lets the drag pan the view.

@@ -76,7 +76,7 @@ class NucleusTable(QTableView):
             self.selected_label = int(self.rows.ids[index.row()])
             self.picked.emit(self.selected_label)
 
-    def _on_press(self, layer: Any, event: Any) -> Generator[None, None, None]:
+    def _on_press(self, layer: Any, event: Any) -> Generator[None]:
         start, session = np.array(event.pos), self.rows.session
         yield
         while event.type == "mouse_move":

@@ -1,7 +1,5 @@
 """Closed contours around centres, found by dynamic programming along rays."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -3,8 +3,6 @@
 Kept apart from any one preview, they hold wherever and with whatever settings the stages run.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 import numpy as np

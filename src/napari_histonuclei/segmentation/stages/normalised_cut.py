@@ -18,7 +18,7 @@ class Graph:
     seeds: np.ndarray  # how many
     pinned: np.ndarray  # how many of those the user placed
 
-    def subgraph(self, nodes: np.ndarray, edges: np.ndarray) -> "Graph":
+    def subgraph(self, nodes: np.ndarray, edges: np.ndarray) -> Graph:
         """Keep the masked nodes, and those of the masked edges that start at one."""
         edges, index = np.flatnonzero(edges & nodes[self.first]), np.cumsum(nodes) - 1
         nodes = np.flatnonzero(nodes)

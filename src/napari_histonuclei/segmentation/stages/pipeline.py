@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -33,8 +33,6 @@ from napari_histonuclei.segmentation.stages.stains import (
     separate_stains,
 )
 
-Result = TypeVar("Result")
-
 
 class Latest:
     """Remembers each step's last result, and what it was computed from."""
@@ -42,7 +40,7 @@ class Latest:
     def __init__(self) -> None:
         self._results: dict[str, tuple[Hashable, Any]] = {}
 
-    def get(self, step: str, inputs: Hashable, compute: Callable[[], Result]) -> Result:
+    def get[Result](self, step: str, inputs: Hashable, compute: Callable[[], Result]) -> Result:
         known = self._results.get(step)
         if known is None or known[0] != inputs:
             known = self._results[step] = inputs, compute()
