@@ -100,6 +100,6 @@ def group_images(identities: Sequence[str], names: Sequence[str]) -> tuple[np.nd
     named = [patient_in_name(name) or patient_in_name(name, [NUMBERED]) for name in names]
     patients = [
         str(patient_key(patient)) if (patient := named[first]) else identities[first]
-        for first in firsts
+        for first in firsts.tolist()
     ]
     return firsts, np.unique(patients, return_inverse=True)[1]

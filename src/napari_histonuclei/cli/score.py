@@ -36,8 +36,6 @@ def score(
             rows[name] = ["-" if value is None else f"{value:.4f}" for value in row.values()]
         for name, cells in rows.items():
             widths = (max(len(title), 7) + 2 for title in SCORE_TITLES.values())
-            say(
-                name.ljust(max(map(len, rows)))
-                + "".join(map(str.rjust, cells, widths, strict=True))
-            )
+            line = "".join(map(str.rjust, cells, widths, strict=True))
+            say(name.ljust(max(map(len, rows))) + line)
     raise typer.Exit(int(len(scores) < len(pairs)))

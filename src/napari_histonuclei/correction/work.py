@@ -59,7 +59,7 @@ class State:
 # New values for some entries of some parts of the state, by the part's name. None removes one.
 # Under WHOLE are the parts that are replaced whole.
 WHOLE = "whole"
-type Step = dict[str, dict[Any, Any]]
+Step = dict[str, dict[Any, Any]]
 
 
 class SharedStep(Step):

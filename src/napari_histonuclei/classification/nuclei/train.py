@@ -125,7 +125,7 @@ def train_on_nuclei(
         report["misclassified"] = held_out.mistakes(
             classes.tolist(),
             lambda row: {
-                "image": sets[images[row]].title,
+                "image": sets[int(images[row])].title,
                 "label": int(ids[row]),
                 "x": points[row, 1],
                 "y": points[row, 0],

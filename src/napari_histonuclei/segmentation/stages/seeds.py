@@ -142,7 +142,7 @@ def find_seeds(
         for values, threshold, factor, counted in zip(maps, thresholds, factors, used, strict=True)
         if counted
     )
-    mask = _fill_holes(np.greater_equal(votes, min(2, sum(used))), (5 / pixel_um) ** 2)
+    mask = _fill_holes(np.asarray(votes) >= min(2, sum(used)), (5 / pixel_um) ** 2)
     depth = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5).clip(max=100)
     eroded = depth > settings.erosion_um / pixel_um + 0.5
     # Depth finds the middles of a clump, and the HLoG parts nuclei that leave no neck between them.
