@@ -90,6 +90,7 @@ def test_settings_that_a_project_replaced_can_be_put_back(window, tissue, tmp_pa
         )
         window.press(segment, "Open…", path)
         assert window.workspace.settings == theirs
+    window.workspace.change_settings(theirs.changed(sensitivity=0.51))
     window.press(segment, "Put back my settings")
     assert window.workspace.settings == mine
     assert segment.project_bar.displaced.isHidden()
@@ -119,6 +120,62 @@ def test_restored_corrections_know_their_place_in_the_batch(window, reviewing, i
     assert summary_of(image_file)["nuclei_mine"] == 1
 
 
+def test_review_saves_restored_corrections(window, reviewing, image_file):
+    window.dock("Segment").session.work.classify([3], "mine")
+    window.viewer.layers.clear()
+    window.settle()
+    window.press(window.dock("Batch"), "Save corrections")
+    assert "No result is open" in reviewing.message.text()
+    window.press(window.dock("Segment"), "Restore")
+    window.press(window.dock("Batch"), "Save corrections")
+    assert summary_of(image_file)["nuclei_mine"] == 1
+
+
+def test_restored_work_is_not_pointed_at_a_project_saved_since(window, reviewing):
+    segment = window.dock("Segment")
+    home, later = segment.session.project_path, segment.session.to_project()
+    segment.session.work.classify([3], "mine")
+    window.viewer.layers.clear()
+    window.settle()
+    save_project(home, later)
+    window.press(segment, "Restore")
+    assert segment.session.project_path is None
+    assert "holds later work" in segment.message.text()
+
+
+def test_a_kept_model_follows_a_rename_and_its_undoing(outlined):
+    tab, work = outlined.dock("Classify").nuclei, outlined.session.work
+    label_two(outlined, outlined.session)
+    outlined.press(tab, "Train and score")
+    graph = tab.model.graph
+    tab.classes.pick("a")
+    tab.classes.new_name.setText("z")
+    outlined.press(tab, "Rename")
+    assert tab.model.about.classes == ["z", "b"]
+    work.undo()
+    outlined.settle()
+    assert tab.model.about.classes == ["a", "b"]
+    work.redo()
+    outlined.settle()
+    outlined.press(tab, "Apply")
+    assert set(work.state.all_classes.values()) == {"z", "b"}
+    assert tab.model.graph == graph
+
+    outlined.press(tab, "Remove")
+    outlined.press(tab, "Apply")
+    assert "keeps its old classes" in tab.message.text()
+
+
+def test_the_ring_leaves_a_reset_view_on_the_image(outlined):
+    viewer, camera = outlined.viewer, outlined.viewer.scene.camera
+    viewer.reset_view()
+    whole = camera.zoom
+    camera.zoom /= 60
+    outlined.session.marker.show((5, 5), 20)
+    viewer.reset_view()
+    assert camera.zoom > 0.85 * whole
+
+
 def test_a_row_that_review_outlined_with_other_settings_says_so(window, reviewing, image_file):
     segment = window.dock("Segment")
     segment.session.work.classify([3], "mine")
@@ -127,7 +184,11 @@ def test_a_row_that_review_outlined_with_other_settings_says_so(window, reviewin
     window.workspace.change_settings(hn.Settings(min_diameter_um=7))
     window.press(window.dock("Segment"), "Run")
     window.press(window.dock("Batch"), "Save corrections")
-    assert "other settings" in summary_of(image_file)["message"]
+    assert "in review with other settings" in summary_of(image_file)["message"]
+    window.workspace.change_settings(hn.Settings())
+    window.press(window.dock("Segment"), "Run")
+    window.press(window.dock("Batch"), "Save corrections")
+    assert summary_of(image_file)["message"] == ""
 
 
 def test_a_pixel_size_that_the_batch_overrules_is_owned_up_to(window, reviewing):

@@ -2,7 +2,7 @@
 
 import io
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -71,6 +71,14 @@ class Model:
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         return softmax(self._predictor.scores(features) / self.about.temperature)
+
+    def renamed(self, old: str, new: str) -> Model:
+        """The same classifier, with another name for one class."""
+        names = {
+            part: [new if name == old else name for name in getattr(self.about, part)]
+            for part in ("classes", "colour_order")
+        }
+        return replace(self, about=self.about.changed(**names))
 
     def require(self, kind: Kind) -> None:
         if self.about.kind != kind:

@@ -14,9 +14,7 @@ def _check_pixel_size(um: float | None) -> float | None:
         return None if um is None else PixelSize(um, "user").um
 
 
-Inputs = Annotated[
-    list[Path], typer.Argument(metavar="INPUT...", help="Images, slides or folders.")
-]
+Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT", help="Images, slides or folders.")]
 OutFolder = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
 PixelSizeUm = Annotated[
     float | None,

@@ -15,7 +15,7 @@ from napari_histonuclei.core.errors import HistonucleiError
 
 def view(
     path: Annotated[
-        Path | None, typer.Argument(metavar="[IMAGE|PROJECT]", exists=True, help="What to open.")
+        Path | None, typer.Argument(metavar="IMAGE|PROJECT", exists=True, help="What to open.")
     ] = None,
 ) -> None:
     """Open napari with the docks."""

@@ -1,9 +1,10 @@
-"""Runs independent tiles as dask tasks, on this computer's threads or on a cluster."""
+"""Runs independent tiles on this computer's threads, or as dask tasks on a cluster."""
 
 import logging
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -25,21 +26,31 @@ class Workers:
         self, function: Callable[[Item], Result], items: Sequence[Item], progress: Progress = silent
     ) -> Iterator[Result]:
         """Yield the results in order. Only a few are in flight, so memory stays level."""
-        if self.client is None and (self.count == 1 or len(items) <= 4):
-            yield from map(function, tracked(items, progress))  # not worth importing dask
-            return
+        if self.client is not None:
+            yield from self._map_on_cluster(function, items, progress)
+        elif self.count == 1 or len(items) <= 1:
+            yield from map(function, tracked(items, progress))
+        else:
+            pool = ThreadPoolExecutor(self.count)
+            try:
+                results = pool.map(function, items, buffersize=2 * self.count)
+                for _ in tracked(items, progress):
+                    yield next(results)
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+    def _map_on_cluster[Item, Result](
+        self, function: Callable[[Item], Result], items: Sequence[Item], progress: Progress
+    ) -> Iterator[Result]:
         import dask
 
-        size = self.count * (2 if self.client is None else 8)
+        size = 8 * self.count
         # Wrapped in partials, the arguments are not searched for tasks, nor hashed.
         shared = dask.delayed(partial(_identity, function), pure=False)()
         for start in tracked(range(0, len(items), size), progress):
             batch = items[start : start + size]
             tasks = [dask.delayed(partial(_call, item), pure=False)(shared) for item in batch]
-            if self.client is None:
-                yield from dask.compute(*tasks, scheduler="threads", num_workers=self.count)
-            else:
-                yield from self._on_cluster(tasks, partial(progress, start / len(items)))
+            yield from self._on_cluster(tasks, partial(progress, start / len(items)))
 
     def _on_cluster(self, tasks: list[Any], notice_cancel: Callable[[], None]) -> list[Any]:
         try:

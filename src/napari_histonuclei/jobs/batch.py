@@ -18,7 +18,7 @@ from napari_histonuclei.files.documents import write_settings
 from napari_histonuclei.files.inputs import expand_inputs, is_folder, passed_over
 from napari_histonuclei.files.tables import write_table
 from napari_histonuclei.jobs.ledger import Entry, Ledger, Remark
-from napari_histonuclei.jobs.one_image import ImageJob
+from napari_histonuclei.jobs.one_image import IN_REVIEW, ImageJob
 from napari_histonuclei.jobs.plan import Plan
 
 MOST_AT_ONCE = 8  # images on a cluster; each takes some of this computer's memory
@@ -150,6 +150,8 @@ def _write_summaries(ledger: Ledger, remarks: dict[str, Remark], plan: Plan) -> 
 
 
 def _caveat(entry: Entry, plan: Plan) -> str:
+    if entry.tools.get("outlines", "").startswith(IN_REVIEW):
+        return "Saved in review with other settings. To match the rest, outline it there again."
     if any(entry.tools.get(kind, mark) != mark for kind, mark in plan.tools.items()):
         return "From an earlier run, with other settings or another model."
     pixel_sizes = {mark.partition(" ")[2] for mark in entry.tools.values()}

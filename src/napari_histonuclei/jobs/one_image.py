@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from napari_histonuclei.project.project import Project
 
 TISSUE_AREA = "area_of_"
+IN_REVIEW = "review:"  # before the mark of outlines that were not made with the batch's settings
 
 
 @dataclass
@@ -135,13 +136,14 @@ class ImageJob:
     @property
     def _tools(self) -> dict[str, str]:
         """In review, the user may have outlined the image again with other settings."""
-        plan = self.plan
-        if self.project and self.as_corrected:
+        tools, planned = dict(self.plan.tools), self.plan.settings
+        if self.project and self.as_corrected and self.plan.outlines:
             used = self.project.settings
             if used.method != "stages":
-                used = used.changed(stages=plan.settings.stages)
-            plan = plan if used == plan.settings else replace(plan, settings=used)
-        return plan.tools
+                used = used.changed(stages=planned.stages)
+            if used != planned:
+                tools["outlines"] = IN_REVIEW + tools["outlines"]
+        return tools
 
     @property
     def _suffix(self) -> str:

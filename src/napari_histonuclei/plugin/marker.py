@@ -32,7 +32,9 @@ class Marker(QObject):
 
     @property
     def _diameter(self) -> float:
-        return max(self._wanted, LEAST_DIAMETER / (self._camera.zoom * abs(self._base.scale[-1])))
+        visible = LEAST_DIAMETER / (self._camera.zoom * abs(self._base.scale[-1]))
+        # napari resets its view to all the layers, so the ring must stay small beside the image.
+        return max(self._wanted, min(visible, max(self._base.level_shapes[0]) / 8))
 
     def _draw(self) -> None:
         angles, self._drawn = np.linspace(0, 2 * np.pi, 49), self._diameter

@@ -67,6 +67,7 @@ class Workspace(QObject):
         self.viewer = viewer
         self.settings = Settings()
         self.displaced_settings: Settings | None = None  # by those of a project
+        self._has_own_settings = True
         self.models: dict[str, Model] = {}  # by kind
         self.kept: set[str] = set()  # the kinds whose model new labels must not replace
         self.reports: dict[str, tuple[dict[str, Any] | None, str]] = {}  # of each, and its page
@@ -87,8 +88,11 @@ class Workspace(QObject):
         previous, self.settings = self.settings, settings
         if settings == previous:
             return
-        tuned = self.displaced_settings or (previous if previous != Settings() else None)
-        self.displaced_settings = tuned if by_project and tuned != settings else None
+        if by_project and self._has_own_settings:
+            self.displaced_settings = previous
+        self._has_own_settings = not by_project or settings == self.displaced_settings
+        if settings == self.displaced_settings:
+            self.displaced_settings = None
         for session in self.sessions:
             session.autosaver.renew()
             if settings.stages.chromatin != previous.stages.chromatin:

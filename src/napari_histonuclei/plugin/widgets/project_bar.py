@@ -11,6 +11,7 @@ from napari_histonuclei.files.images import IMAGE_SUFFIXES, open_image
 from napari_histonuclei.files.inputs import PROJECT_SUFFIX
 from napari_histonuclei.plugin.autosaver import abandoned_autosaves
 from napari_histonuclei.plugin.layers import with_overview
+from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.task import Task
 from napari_histonuclei.plugin.widgets import dialogs
 from napari_histonuclei.plugin.widgets.dock import Dock
@@ -84,13 +85,12 @@ class ProjectBar(QWidget):
             session = dock.workspace.open_project(project)
             if is_autosave:
                 session.autosaver.take_over(path)
-                session.project_path = Path(project.home) if project.home else None
             else:
                 session.project_path = path
             dock.workspace.layers_changed.emit()
             dock.present(session)
             if is_autosave and project.home:
-                dock.say(f"Restored. Save it as {project.home} to put it back where it belongs.")
+                self._point_home(session, Path(project.home), path)
 
         dock.task.start("Opening", job, show)
 
@@ -128,6 +128,13 @@ class ProjectBar(QWidget):
                 lambda _: f"Work on {image_name(path)} from {when} was never saved.",
                 self._offer_text.setText,
             )
+
+    def _point_home(self, session: Session, home: Path, autosave: Path) -> None:
+        if home.exists() and home.stat().st_mtime > autosave.stat().st_mtime:
+            self._dock.say(f"Restored. {home} holds later work, so save this under another name.")
+        else:
+            session.project_path = home
+            self._dock.say(f"Restored. Save it as {home} to put it back where it belongs.")
 
     def _offer_settings(self) -> None:
         self.displaced.setVisible(self._dock.workspace.displaced_settings is not None)

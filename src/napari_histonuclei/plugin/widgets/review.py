@@ -42,7 +42,7 @@ class Review(QWidget):
         buttons = row(
             dock.button("Previous", lambda: self.step(-1)),
             dock.button("Next", lambda: self.step(1)),
-            dock.button("Save corrections", self.save_corrections, "Moving on saves them too."),
+            dock.button("Save corrections", self._ask_save, "Moving on saves them too."),
         )
         self.setLayout(row(panel(heading("Review"), self.results, buttons)))
 
@@ -105,7 +105,7 @@ class Review(QWidget):
 
     def save_corrections(self, update: bool = True) -> None:
         """Keep them as a project beside the results, and bring that image's results up to date."""
-        if not self._open or self._open[0] not in self._dock.workspace.sessions:
+        if not (self._find_session() and self._open):
             return
         session, outcome, out, plan = self._open
         project, revision = session.to_project(), session.autosaver.revision
@@ -126,7 +126,7 @@ class Review(QWidget):
             if plan.pixel_size not in (None, project.image.known_um):
                 self._dock.complain(
                     f"The tables of {outcome.name} keep the batch's pixel size, {plan.pixel_size:g} "
-                    "µm. To give each image its own, clear that field and run again."
+                    "µm. With that field cleared, a run uses only the sizes in files and projects."
                 )
             if update and self._ran and self._ran[1] is plan:
                 self.updating.start(
@@ -137,11 +137,29 @@ class Review(QWidget):
             "Saving", lambda _: save_project(project_path(out, outcome), project), on_done=saved
         )
 
+    def _ask_save(self) -> None:
+        if not self._find_session():
+            raise HistonucleiError("No result is open. Choose one in the list first.")
+        self.save_corrections()
+
+    def _find_session(self) -> Session | None:
+        """The open result's. If that was closed, one restored from its autosave takes its place."""
+        if self._open is None:
+            return None
+        (session, outcome, out, plan), sessions = self._open, self._dock.workspace.sessions
+        if session in sessions:
+            return session
+        home = project_path(out, outcome).absolute()
+        heir = next((other for other in sessions if other.project_path == home), None)
+        if heir:
+            self._open, self._saved_revision = (heir, outcome, out, plan), 0
+        return heir
+
     def _close_result(self, update: bool) -> None:
         """If its project cannot be saved, the autosave still has the corrections."""
         self.save_corrections(update)
-        if self._open and self._open[0] in self._dock.workspace.sessions:
-            self._dock.workspace.close_session(self._open[0])
+        if session := self._find_session():
+            self._dock.workspace.close_session(session)
         self._open = None
 
     def add(self, outcome: Outcome, remark: str = "") -> None:

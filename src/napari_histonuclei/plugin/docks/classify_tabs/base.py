@@ -18,6 +18,7 @@ from napari_histonuclei.plugin.layers import look_at, with_overview
 from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.task import Task, delay
 from napari_histonuclei.plugin.widgets import dialogs
+from napari_histonuclei.plugin.widgets.class_list import ClassList
 from napari_histonuclei.plugin.widgets.dock import Dock
 from napari_histonuclei.plugin.widgets.layout import panel, row
 
@@ -28,6 +29,7 @@ OUTDATED = "The model keeps its old classes until it is trained again."
 class ModelTab(Dock):
     kind: Kind
     live: QCheckBox  # in the tabs that learn as the user labels
+    classes: ClassList  # likewise
     needs_session = False
     advice = "The held-out scores appear here."  # in the report's place, until there is a model
 
@@ -40,6 +42,8 @@ class ModelTab(Dock):
         self.report_view.setMinimumHeight(REPORT_HEIGHT)
         self.report_view.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.report_view.document().documentLayout().documentSizeChanged.connect(self._fit_report)
+        self._renames: set[tuple[str, str]] = set()
+        self._is_outdated = False
         self._scroll_due = delay(self, self._scroll_to_report, 50)
         self.training = Task(self)  # of its own, so that no other button cancels it
         self.live_task = Task(self)  # follows the user's labels
@@ -80,12 +84,18 @@ class ModelTab(Dock):
                 self.attempt(retrain)
             else:
                 self.live_task.cancel()
-                self.say(f"The model stays as it is. Tick '{text}' to let new labels replace it.")
+                self.say_kept()
 
         box.setChecked(self.kind not in kept)
         box.toggled.connect(switch)
         self.workspace.models_changed.connect(self._follow_keeping)
         return box
+
+    def say_kept(self) -> None:
+        if self.live.isEnabled() and not self.live.isChecked() and not self.message.text():
+            self.say(
+                f"The model stays as it is. Tick '{self.live.text()}' to let new labels replace it."
+            )
 
     def _follow_keeping(self) -> None:
         self.live.setChecked(self.kind not in self.workspace.kept)
@@ -111,16 +121,39 @@ class ModelTab(Dock):
     def take(self, model: Model, report: dict[str, Any] | None = None, page: str = "") -> None:
         self.workspace.reports[self.kind] = report, page or escape(model_summary(model.about))
         self.workspace.use_model(model)
+        self._is_outdated = False
         self._show_model()
         if self.message.text() == OUTDATED:
             self.say("")
         if report:
             self._scroll_due.start()
 
-    def on_renamed(self, old: str) -> None:
+    def on_renamed(self, old: str, new: str) -> None:
         for task in (self.task, self.live_task):  # their results would bring the old name back
             task.cancel()
-        if self.kind in self.workspace.models and old in self.model.about.classes:
+        classes = self.model.about.classes if self.kind in self.workspace.models else []
+        if old in classes and new and new not in classes:
+            self._renames |= {(old, new), (new, old)}
+            self.follow_names()
+        elif old in classes:
+            self._is_outdated = True
+            self.say_if_outdated()
+
+    def follow_names(self) -> None:
+        """The model's classes follow a rename, and its undoing, or applying it would split one."""
+        if self.kind not in self.workspace.models:
+            return
+        works = map(self.classes.work_of, self.workspace.sessions)
+        names = {name for work in works for name in work.state.class_names}
+        for old, new in self._renames:
+            known = self.model.about.classes
+            if old in known and old not in names and new in names and new not in known:
+                report, page = self.workspace.reports.get(self.kind, (None, ""))
+                self.take(self.model.renamed(old, new), report, page if report else "")
+        self._is_outdated &= not names.issuperset(self.model.about.classes)
+
+    def say_if_outdated(self) -> None:
+        if self._is_outdated:
             self.say(OUTDATED)
 
     def closed(self) -> None:

@@ -133,6 +133,7 @@ class NucleiTab(ModelTab):
         is_repeat = all(session.work.state.classes.get(label) == name for label in ids)
         session.marker.hide()
         session.work.classify(ids, None if is_repeat else name)
+        self.say_kept()
 
     def least_certain(self) -> None:
         session = self.require_session()
@@ -159,6 +160,7 @@ class NucleiTab(ModelTab):
 
     def apply(self) -> None:
         model, session = self.model, self.require_session()
+        self.say_if_outdated()
 
         def start(nuclei: OpenNuclei) -> None:
             self.task.start(
@@ -233,6 +235,7 @@ class NucleiTab(ModelTab):
 
     def _on_change(self) -> None:
         self.classes.refresh()
+        self.follow_names()
         if (teaching := self._teaching()) != self._taught:
             self._taught = teaching
             self._retrain()

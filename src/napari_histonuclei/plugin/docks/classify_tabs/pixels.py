@@ -117,8 +117,8 @@ class PixelsTab(ModelTab):
         if layer is not None and not is_in_sight:
             layer.mode, self._is_too_far = "pan_zoom", False
 
-    def on_renamed(self, old: str) -> None:
-        super().on_renamed(old)
+    def on_renamed(self, old: str, new: str) -> None:
+        super().on_renamed(old, new)
         self.classes.prediction = None
         self.require_session().derived.set_visible(TISSUE, False)
 
@@ -168,6 +168,7 @@ class PixelsTab(ModelTab):
 
     def apply(self, everywhere: bool = True) -> None:
         model, session = self.model, self.require_session()
+        self.say_if_outdated()
         seen = None if everywhere else self._seen(session)
         self.task.start(
             "Classifying",
@@ -242,6 +243,8 @@ class PixelsTab(ModelTab):
         session, opened, settings = self.session, self._opened(), self.form.settings
         painted = {name for s in self.workspace.sessions for name in s.scribbles.painted}
         self.classes.refresh()
+        self.follow_names()
+        self.say_kept()
         if session and self.live.isChecked() and settings.recipe == "default" and len(painted) > 1:
             seen = self._seen(session)
 
