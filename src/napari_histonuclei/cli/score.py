@@ -16,7 +16,10 @@ def score(
     predicted: Annotated[Path, typer.Argument(help="The same for the prediction, paired by name.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
 ) -> None:
-    """Score outlines against the truth: Dice, Jaccard, object F1, AJI, PQ and Hausdorff distance."""
+    """Score outlines against the truth.
+
+    The scores are Dice, Jaccard, object F1, AJI, PQ and Hausdorff distance.
+    """
     from napari_histonuclei.jobs.exchange import mean_scores, pair_files, score_files
     from napari_histonuclei.measurement.scores import SCORE_TITLES
 

@@ -29,7 +29,7 @@ def demo(
         Path | None, typer.Option(metavar="DIR", help="Write the results here, and open no window.")
     ] = None,
 ) -> None:
-    """Outline a built-in sample: in napari, or with no display, into files."""
+    """Outline a sample: in napari, or with no display, into files."""
     if out is None and not (obstacle := _why_no_window()):
         _launch(demo=True)
         return
