@@ -55,14 +55,12 @@ class Outliner:
         self, window: Window | None = None, regions: Regions | None = None, side: int | None = None
     ) -> list[Window]:
         window = window or Window.whole(self.image.shape)
-        tiles = window.tiles(round((side or self._tile_side(window)) / self.method.grid.zoom))
+        pixels = (side or TILE) / self.method.grid.zoom
+        # Larger tiles spend less on their margins. Only a few, and only in bytes, fit in memory.
+        tiles = window.tiles(round(1.5 * pixels))
+        if len(tiles) > 4 or type(self.method) is not NetworkMethod:
+            tiles = window.tiles(round(pixels))
         return [tile for tile in tiles if regions is None or regions.touch(tile)]
-
-    def _tile_side(self, window: Window) -> float:
-        """Larger tiles spend less on their margins. Only a few, and only in bytes, fit in memory."""
-        larger = 1.5 * TILE
-        is_small = max(window.shape) * self.method.grid.zoom <= 2 * larger
-        return larger if is_small and type(self.method) is NetworkMethod else TILE
 
     def __call__(self, tile: Window) -> Candidates:
         return outline_tile(self.image, self.method, self.pixel_size.um, tile)
