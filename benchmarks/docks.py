@@ -2,7 +2,7 @@
 
 python -m benchmarks.docks [FOLDER]
 
-FOLDER is one that benchmarks.slides has filled; its largest slide is then timed too.
+FOLDER is one that benchmarks.slides has filled; its largest slide is then timed instead.
 """
 
 import os
