@@ -324,7 +324,7 @@ def test_the_ring_fits_its_nucleus_from_near_and_stays_in_sight_from_afar(outlin
     ring = outlined.viewer.layers["selected nucleus"]
     near = np.ptp(ring.data[:, 0, 0])
     assert 1 < near / np.ptp(np.nonzero(session.work.labels[:, :] == 5)[0]) < 4
-    camera.zoom /= 100
+    camera.zoom = 300 / max(session.image.shape) / ring.scale[-1]  # the image is 300 pixels wide
     on_screen = camera.zoom * ring.scale[-1]
     outlined.qtbot.waitUntil(lambda: ring.edge_width * on_screen > 2)
     assert np.ptp(ring.data[:, 0, 0]) * on_screen == pytest.approx(36)
