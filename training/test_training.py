@@ -67,7 +67,9 @@ class Encoder(nn.ModuleList):
     """Of the pretrained one's shape, with no download."""
 
     def __init__(self):
-        super().__init__(nn.Conv2d(3, w, 1, 4 * 2**n) for n, w in enumerate(teacher.WIDTHS))
+        # Patches, since a strided 1 × 1 kernel on three channels crashes torch's AVX2 gradients.
+        sides = zip(teacher.WIDTHS, (4, 8, 16), strict=True)
+        super().__init__(nn.Conv2d(3, width, side, side) for width, side in sides)
 
     def forward(self, rgb):
         return [level(rgb) for level in self]
