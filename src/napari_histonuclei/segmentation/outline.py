@@ -55,12 +55,14 @@ class Outliner:
         self, window: Window | None = None, regions: Regions | None = None, side: int | None = None
     ) -> list[Window]:
         window = window or Window.whole(self.image.shape)
-        pixels = (side or TILE) / self.method.grid.zoom
-        # Larger tiles spend less on their margins. Only a few, and only in bytes, fit in memory.
-        tiles = window.tiles(round(1.5 * pixels))
-        if len(tiles) > 4 or type(self.method) is not NetworkMethod:
-            tiles = window.tiles(round(pixels))
+        tiles = window.tiles(round((side or self._tile_side(window)) / self.method.grid.zoom))
         return [tile for tile in tiles if regions is None or regions.touch(tile)]
+
+    def _tile_side(self, window: Window) -> float:
+        """Larger tiles spend less on their margins. Only a few, and only in bytes, fit in memory."""
+        larger = 1.5 * TILE
+        are_few = len(window.tiles(round(larger / self.method.grid.zoom))) <= 4
+        return larger if are_few and type(self.method) is NetworkMethod else TILE
 
     def __call__(self, tile: Window) -> Candidates:
         return outline_tile(self.image, self.method, self.pixel_size.um, tile)
