@@ -163,3 +163,12 @@ def test_likeness_is_one_for_the_same_and_low_for_the_opposite():
     stripes = 1 + np.indices((30, 30))[0] // 3 % 2
     assert likeness(stripes, stripes, 2) == pytest.approx({"uiqi": 1, "ssim": 1})
     assert likeness(stripes, 3 - stripes, 2)["uiqi"] < -0.9
+
+
+def test_straight_strokes_do_not_pass_for_pictures_to_liken(tissue):
+    strokes = np.zeros(tissue.image.shape, np.uint8)
+    for top, number in ((40, 1), (120, 1), (340, 2), (420, 2)):
+        strokes[top : top + 8, 20:460] = number
+    report = hn.train_pixels([(tissue.image, strokes)], scribbles=True).report
+    assert report["confusion"] is not None
+    assert (report["uiqi"], report["ssim"]) == (None, None)

@@ -210,7 +210,9 @@ def _score(
                 Window.around(*samples.points[rows].T).middle(768),
             )
             truth = example.labels[window.slices]
-            if truth.all() and min(window.shape) >= SIDE:
+            # One straight stroke fills its own window too, and would score a perfect likeness.
+            around = window.grown(50).clipped(example.labels.shape)
+            if example.labels[around.slices].all() and min(window.shape) >= SIDE:
                 predicted = classify_pixels(
                     training.model(fitted[title]), example.open(), window=window
                 ).classes
