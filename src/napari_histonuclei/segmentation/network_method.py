@@ -22,6 +22,7 @@ class NetworkMethod:
     network: Network
     grid: Grid
     margin: ClassVar[int] = 128  # in integers, even a far pixel can tip a rounding
+    tile_growth: ClassVar[float] = 1.5
 
     def outline(self, rgb: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
         return decode(self.network.maps(rgb), window.shape)
@@ -36,6 +37,7 @@ class ThoroughMethod(NetworkMethod):
 
     image: Image
     pixel_size_um: float
+    tile_growth: ClassVar[float] = 1
 
     def outline(self, rgb: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
         usual = self.network.wide_maps(rgb)

@@ -59,10 +59,10 @@ class Outliner:
         return [tile for tile in tiles if regions is None or regions.touch(tile)]
 
     def _tile_side(self, window: Window) -> float:
-        """Larger tiles spend less on their margins. Only a few, and only in bytes, fit in memory."""
-        larger = 1.5 * TILE
+        """Larger tiles spend less on their margins. Only a few fit in memory."""
+        larger = self.method.tile_growth * TILE
         are_few = len(window.tiles(round(larger / self.method.grid.zoom))) <= 4
-        return larger if are_few and type(self.method) is NetworkMethod else TILE
+        return larger if are_few else TILE
 
     def __call__(self, tile: Window) -> Candidates:
         return outline_tile(self.image, self.method, self.pixel_size.um, tile)

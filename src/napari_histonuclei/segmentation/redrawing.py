@@ -6,9 +6,9 @@ from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.labels import find_extents
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.segmentation.click import CLOSE_UM, SMALL_UM, WIDE_UM, logits_around
+from napari_histonuclei.segmentation.votes import EDGE_LOGIT
 
 WEIGHT = 0.4  # of the click network's logits, beside the maps'
-EDGE = -0.2  # the logit that outlines follow, as in decoding
 LONGEST_UM = 18  # a longer nucleus may leave the wide patch
 
 
@@ -23,9 +23,9 @@ def redrawn(image: Image, um: float, labels: np.ndarray, logit: np.ndarray) -> n
         else:
             step = (WIDE_UM if length > SMALL_UM else CLOSE_UM) / um
             window, second = logits_around(image, step, centroid)
-            first = logit[window.slices] - EDGE
+            first = logit[window.slices] - EDGE_LOGIT
             first = np.where(labels[window.slices] == label, first, np.minimum(first, 0))
-            odds = (1 - WEIGHT) * first + WEIGHT * (second - EDGE)
+            odds = (1 - WEIGHT) * first + WEIGHT * (second - EDGE_LOGIT)
         wins = odds > best[window.slices]
         best[window.slices][wins], result[window.slices][wins] = odds[wins], label
     return result

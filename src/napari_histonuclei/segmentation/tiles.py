@@ -33,6 +33,10 @@ class Method(Protocol):
     def margin(self) -> int:
         """How many working pixels around a tile can change its nuclei."""
 
+    @property
+    def tile_growth(self) -> float:
+        """How much wider than TILE its memory lets a tile be."""
+
     def outline(self, rgb: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Take a window's working pixels; give full-size labels and a confidence for each id."""
 

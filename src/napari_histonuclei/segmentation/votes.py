@@ -14,6 +14,7 @@ FARTHEST_VOTE = 3.0
 FEWEST_VOTES = 0.15
 EDGE = 0.45  # an outline follows this probability,
 FAINT_EDGE = 0.5  # or this share of its nucleus's highest, where that is lower
+EDGE_LOGIT = np.log(EDGE / (1 - EDGE), dtype=np.float32)
 
 
 def decode(maps: np.ndarray, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
@@ -52,7 +53,7 @@ class Election:
         highest = np.full(count, FAINTEST, np.float32)
         np.maximum.at(highest, chosen, probability)
         edges = _logit(np.clip(FAINT_EDGE * highest, FAINTEST, EDGE))
-        margin = logit - _logit(EDGE)
+        margin = logit - EDGE_LOGIT
         margin.ravel()[voters] = logit.take(voters) - edges[chosen]
         owners *= margin > 0
         return cls(votes, territory, margin, owners, Pieces.of(owners, maps, votes, count))

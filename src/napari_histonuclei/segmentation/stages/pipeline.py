@@ -149,6 +149,7 @@ class StagesMethod:
     settings: StageSettings
     edits: StageEdits
     margin: ClassVar[int] = 128
+    tile_growth: ClassVar[float] = 1
 
     @property
     def grid(self) -> Grid:
