@@ -3,7 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
-from shapely import box
+from shapely import box, union_all
 from shapely.geometry import mapping
 from skimage.filters import gabor as reference_gabor
 
@@ -11,6 +11,7 @@ import napari_histonuclei as hn
 from napari_histonuclei.classification.pixels import features
 from napari_histonuclei.classification.pixels.filter_bank import FILTERS, gabor
 from napari_histonuclei.classification.pixels.likeness import likeness
+from napari_histonuclei.classification.pixels.predict import class_regions
 from napari_histonuclei.files.images import write_picture
 from napari_histonuclei.jobs.train_pixels import number_alike, read_labelled_images
 from napari_histonuclei.samples.synthetic import synthetic_tissue
@@ -51,6 +52,15 @@ def test_masks_teach_and_their_values_come_back(trained):
     assert result.areas_px2 == {str(v): (result.mask == v).sum() for v in (0, 50, 100)}
     (region,) = result.regions(["50"])
     assert region.geometry.area == pytest.approx(result.areas_px2["50"], rel=0.03)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (97, 102), (100, 99)])
+def test_regions_fill_the_mask_and_lean_to_no_side(shape):
+    mask = np.ones(shape, np.uint8)
+    mask[31:58, 23:70] = 2
+    outer, *inner = (r.geometry for r in class_regions(mask, {1: "a", 2: "b"}, (), (10, 20)))
+    assert union_all([outer, *inner]).equals(box(20, 10, 20 + shape[1], 10 + shape[0]))
+    assert [area.centroid.coords[0] for area in inner] == [(66.5, 54.5)] * (shape[0] > 1)
 
 
 def test_tiles_agree_with_the_whole(trained, monkeypatch):

@@ -68,8 +68,18 @@ def class_regions(
     """A wanted class that is absent gets an empty region, since none at all would mean everywhere."""
     step = max(4, _overview_step(Window.whole(mask.shape)))
     coarse = relabel(mask[::step, ::step], np.array(list(names)), np.arange(len(names)) + 1)
+    # Cells meet half way between their samples, and the outer ones reach the mask's edges.
+    down, across = (
+        np.array([0, *np.arange(step, length, step) - (step - 1) / 2, length]) + start
+        for length, start in zip(mask.shape, origin, strict=True)
+    )
+
+    def in_pixels(corners: np.ndarray) -> np.ndarray:
+        columns, rows = corners.astype(int).T
+        return np.column_stack([across[columns], down[rows]])
+
     found = {
-        list(names.values())[n - 1]: shapely.transform(area, lambda xy: xy * step + origin[::-1])
+        list(names.values())[n - 1]: shapely.transform(area, in_pixels)
         for n, area in trace_polygons(coarse).items()
     }
     return [
