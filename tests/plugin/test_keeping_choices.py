@@ -151,7 +151,8 @@ def test_a_kept_model_follows_a_rename_and_its_undoing(outlined):
     tab.classes.pick("a")
     tab.classes.new_name.setText("z")
     outlined.press(tab, "Rename")
-    assert tab.model.about.classes == ["z", "b"]
+    assert tab.model.about.classes == tab.report["classes"] == [*tab.report["f1"]] == ["z", "b"]
+    assert "F1: z " in tab.report_view.toPlainText()
     work.undo()
     outlined.settle()
     assert tab.model.about.classes == ["a", "b"]

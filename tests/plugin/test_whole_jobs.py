@@ -157,6 +157,7 @@ def test_paint_tissue_train_ga_pca_dt_and_run_a_batch(window, source, tmp_path):
 
     tab.form.editors["recipe"].setCurrentText("ga-pca-dt")
     window.press(tab, "Train and score")
+    assert "still an earlier model's" in tab.message.text()
     assert "components explain" in tab.search.note.text()
     assert "spatial blocks" in tab.report_view.toPlainText()
     window.press(tab, "Show filter")

@@ -81,6 +81,22 @@ def report_html(report: Report) -> str:
     return "\n".join(parts)
 
 
+def renamed_report(report: Report, old: str, new: str) -> Report:
+    """The same figures, with another name for one class."""
+
+    def name(class_name: str) -> str:
+        return new if class_name == old else class_name
+
+    changes: Report = {"classes": [*map(name, report["classes"])]}
+    for part in report.keys() & {"f1", "dice", "roc"}:
+        changes[part] = {name(key): value for key, value in report[part].items()}
+    if cases := report.get("misclassified"):
+        changes["misclassified"] = [
+            case | {side: name(case[side]) for side in ("class", "predicted")} for case in cases
+        ]
+    return report | changes
+
+
 def search_text(search: Report) -> str:
     text = f"Held-out fitness {search['fitness'][-1][0]:.3f} in generation {len(search['fitness']) - 1}. "
     if variance := search.get("explained_variance"):

@@ -10,6 +10,7 @@ from napari_histonuclei.plugin.task import delay
 
 ROLE = "selected nucleus"
 LEAST_DIAMETER = 36  # pixels of the screen, so that it can be found from afar
+DASHES = [*["yellow"] * 3, "black"] * 12  # so that it shows on a yellow class too
 
 
 class Marker(QObject):
@@ -37,10 +38,10 @@ class Marker(QObject):
         return max(self._wanted, min(visible, max(self._base.level_shapes[0]) / 8))
 
     def _draw(self) -> None:
-        angles, self._drawn = np.linspace(0, 2 * np.pi, 49), self._diameter
+        angles, self._drawn = np.linspace(0, 2 * np.pi, len(DASHES) + 1), self._diameter
         ring = self._centre + self._drawn / 2 * np.column_stack([np.sin(angles), np.cos(angles)])
         sides = np.stack([ring[:-1], np.diff(ring, axis=0)], 1)
-        look: dict[str, Any] = {"edge_color": "yellow", "vector_style": "line", "opacity": 1}
+        look: dict[str, Any] = {"edge_color": DASHES, "vector_style": "line", "opacity": 1}
         self._derived.show(ROLE, "vectors", sides, **look).edge_width = 0.06 * self._drawn
 
     def _on_zoom(self) -> None:

@@ -1,6 +1,7 @@
 """What the three tabs share: a model to keep, save and load, and its report."""
 
 from collections.abc import Callable
+from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,12 @@ from qtpy.QtCore import QPoint, QSizeF, Qt, QUrl
 from qtpy.QtWidgets import QCheckBox, QTextBrowser
 
 from napari_histonuclei.classification.model import MODEL_SUFFIX, Kind, Model, Trained, open_model
-from napari_histonuclei.classification.report import model_summary, report_html, save_report
+from napari_histonuclei.classification.report import (
+    model_summary,
+    renamed_report,
+    report_html,
+    save_report,
+)
 from napari_histonuclei.core.errors import HistonucleiError
 from napari_histonuclei.core.image import Image
 from napari_histonuclei.core.progress import Progress
@@ -45,6 +51,7 @@ class ModelTab(Dock):
         self._renames: set[tuple[str, str]] = set()
         self._is_outdated = False
         self._scroll_due = delay(self, self._scroll_to_report, 50)
+        self._writing = Task(self)  # a page's chart is too slow for the window's thread
         self.training = Task(self)  # of its own, so that no other button cancels it
         self.live_task = Task(self)  # follows the user's labels
         for task in (self.training, self.live_task):
@@ -125,8 +132,13 @@ class ModelTab(Dock):
         self._show_model()
         if self.message.text() == OUTDATED:
             self.say("")
-        if report:
+        self._writing.cancel()
+        if report and page:
             self._scroll_due.start()
+        elif report:
+            self._writing.start(
+                "Writing", lambda _: report_html(report), partial(self._show_report, report)
+            )
 
     def on_renamed(self, old: str, new: str) -> None:
         for task in (self.task, self.live_task):  # their results would bring the old name back
@@ -148,8 +160,8 @@ class ModelTab(Dock):
         for old, new in self._renames:
             known = self.model.about.classes
             if old in known and old not in names and new in names and new not in known:
-                report, page = self.workspace.reports.get(self.kind, (None, ""))
-                self.take(self.model.renamed(old, new), report, page if report else "")
+                report = self.report and renamed_report(self.report, old, new)
+                self.take(self.model.renamed(old, new), report)
         self._is_outdated &= not names.issuperset(self.model.about.classes)
 
     def say_if_outdated(self) -> None:
@@ -191,6 +203,10 @@ class ModelTab(Dock):
 
     def open_case_image(self, title: str) -> Image:
         return open_image(title)
+
+    def _show_report(self, report: dict[str, Any], page: str) -> None:
+        self.workspace.reports[self.kind] = report, page
+        self._show_model()
 
     def _show_model(self) -> None:
         if self.kind in self.workspace.reports:

@@ -28,6 +28,7 @@ from napari_histonuclei.plugin.widgets.tissue_classes import TissueClasses
 
 PAPER_ONLY = ("search", "families", "components", "paper_preprocessing")
 EVERY_CLASS = "every class"
+EARLIER_REGIONS = "The regions are still an earlier model's. 'Use as regions' renews them."
 
 
 class PixelsTab(ModelTab):
@@ -216,6 +217,8 @@ class PixelsTab(ModelTab):
 
     def take(self, model: Model, report: dict[str, Any] | None = None, page: str = "") -> None:
         super().take(model, report, page)
+        if self.session and any(region.predicted for region in self.session.regions.members):
+            self.say(EARLIER_REGIONS)
         chosen = self.region_class.currentText()
         self.region_class.clear()
         self.region_class.addItems([EVERY_CLASS, *model.about.classes])
