@@ -1,4 +1,6 @@
 import zipfile
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -77,6 +79,9 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(content, table):
         (CLEAN.replace("p3", "#N/A"), "3.png has no patient"),
         (CLEAN.replace("class", "kind"), "no header row"),
         (CLEAN.replace("patient", "case,Patient key"), "'patient key' and 'case' could each"),
+        (CLEAN.replace("patient", "Case,Pat_ID"), "'pat' and 'case' could each"),
+        (CLEAN.replace("patient", "Case,Patienten-ID"), "'patienten' and 'case' could each"),
+        (CLEAN.replace("patient", "Subject,Patient (anon)"), "and 'subject' could each"),
         (CLEAN.replace("p2", 'p2,"odd'), "a quote in line 3 is not closed"),
         (CLEAN.replace("p1", 'p1,"odd').replace("p3", 'p3,"fine"'), "a quote in line 2"),
         (CLEAN, "same image is under two classes"),
@@ -128,6 +133,33 @@ def test_a_patients_folder_is_found_under_a_days(tmp_path):
         write_picture(tmp_path / name, np.zeros((2, 2), np.uint8))
     first, second, third = (case.patient for case in tidy_cases(read_cases(tmp_path)))
     assert (first, third) == (second, "ann")
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "patient-0{}_slide{}/0",
+        "batch{1}/patient-0{0}_0",
+        "batch{1}/2024_patient-0{0}/0",
+        "Subject {}-{}",
+    ],
+)
+def test_a_numbered_patient_is_found_anywhere_in_the_path(layout, tmp_path):
+    for patient, part in product(range(4), range(3)):
+        name = f"{'ab'[patient % 2]}/{layout.format(patient, part)}.png"
+        write_picture(tmp_path / name, np.zeros((2, 2), np.uint8))
+    assert len({case.patient for case in tidy_cases(read_cases(tmp_path))}) == 4
+
+
+def test_a_picture_in_two_formats_is_not_two_patients():
+    cases = [Case(Path(name), name[0]) for name in ("a/1.tif", "a/1.jpg", "a/2.tif", "b/1.tif")]
+    assert len({case.patient for case in tidy_cases(cases, independent=True)}) == 3
+
+
+def test_a_table_in_an_unknown_encoding_says_so(table):
+    table.write_bytes(CLEAN.replace("benign", "zánět, nať").encode("cp1250"))
+    with pytest.raises(hn.HistonucleiError, match=r"labels\.csv.*UTF-8"):
+        read_cases(table)
 
 
 def test_patients_who_share_an_image_are_one():

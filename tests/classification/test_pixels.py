@@ -1,5 +1,6 @@
 import json
 import shutil
+from itertools import product
 
 import numpy as np
 import pytest
@@ -61,6 +62,13 @@ def test_regions_fill_the_mask_and_lean_to_no_side(shape):
     outer, *inner = (r.geometry for r in class_regions(mask, {1: "a", 2: "b"}, (), (10, 20)))
     assert union_all([outer, *inner]).equals(box(20, 10, 20 + shape[1], 10 + shape[0]))
     assert [area.centroid.coords[0] for area in inner] == [(66.5, 54.5)] * (shape[0] > 1)
+
+
+def test_images_in_subfolders_teach_too(tmp_path):
+    for kind, name in product(("images", "masks"), ("a.png", "later/b.png")):
+        write_picture(tmp_path / kind / name, np.eye(9, dtype=np.uint8))
+    assert [names for _, names in read_labelled_images(tmp_path)] == [["0", "1"]] * 2
+    assert [names for _, names in read_labelled_images(tmp_path, scribbles=True)] == [["1"]] * 2
 
 
 def test_tiles_agree_with_the_whole(trained, monkeypatch):

@@ -106,6 +106,8 @@ def test_stages_with_settings_and_pictures(run, image_file, tmp_path):
         "train images a.csv --out a.csv",
         "train images images --out m.html --report m.json",
         "train images images --out .",
+        "train nuclei . --out images/a.png",
+        "measure a.png a.tif --settings s.json --out s.json",
         "measure a.png a.tif --out a.xlsx",
         "measure a.png a.tif --out b.tif",
     ],

@@ -85,6 +85,20 @@ def test_a_cell_gives_its_nucleus_and_annotations_become_regions(tmp_path):
     assert hn.read_regions(path, (8, 8)).allowed.area == 64 - 36
 
 
+def test_qupaths_frame_round_drawn_nuclei_is_no_nucleus(tmp_path):
+    frame = {"classification": {"name": "Region*"}}
+    features = [
+        {"type": "Feature", "geometry": SQUARE, "properties": {}},
+        {
+            "type": "Feature",
+            "geometry": shapely.box(0, 0, 9, 9).__geo_interface__,
+            "properties": frame,
+        },
+    ]
+    (path := tmp_path / "a.geojson").write_text(json.dumps(features))
+    assert np.count_nonzero(hn.read_nuclei(path, (9, 9)).labels) == 6
+
+
 def test_imagescope_ellipses_ids_and_negative_pens(tmp_path):
     def region(number, kind, negative, *corners):
         vertices = "".join(f'<Vertex X="{x}" Y="{y}"/>' for x, y in corners)

@@ -4,7 +4,7 @@ import pytest
 import tifffile
 
 import napari_histonuclei as hn
-from napari_histonuclei.files.masks import read_mask
+from napari_histonuclei.files.masks import read_mask, require_one_palette
 from tests.helpers import discs
 
 NUCLEI = discs((60, 70), (0, 10, 6), (30, 30, 8), (45, 55, 5))
@@ -65,3 +65,16 @@ def test_a_jpeg_mask_of_neighbouring_values_is_refused(tmp_path):
     )
     with pytest.raises(hn.HistonucleiError, match=r"m\.jpg.*too close"):
         read_mask(tmp_path / "m.jpg")
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".bmp"])
+def test_masks_whose_palettes_disagree_are_refused(suffix, tmp_path):
+    black, red = [0, 0, 0], [255, 0, 0]
+    paths = [tmp_path / name for name in ("a.png", f"b{suffix}", f"swapped{suffix}")]
+    for path, is_swapped in zip(paths, (False, False, True), strict=True):
+        picture = PIL.Image.fromarray(((NUCLEI > 0) ^ is_swapped).astype(np.uint8))
+        picture.putpalette(red + black if is_swapped else black + red)
+        picture.save(path)
+    require_one_palette(paths[:2])
+    with pytest.raises(hn.HistonucleiError, match=r"swapped.*another colour than that of a\.png"):
+        require_one_palette(paths)

@@ -23,7 +23,7 @@ def measure(
     from napari_histonuclei.files.images import IMAGE_SUFFIXES
     from napari_histonuclei.files.tables import write_table
 
-    if out.resolve() in (image.resolve(), labels.resolve()):
+    if out.resolve() in (path.resolve() for path in (image, labels, settings) if path):
         raise typer.BadParameter("--out is one of the inputs.")
     if out.suffix.lower() in (".xlsx", ".xls", ".ods", *IMAGE_SUFFIXES):
         raise typer.BadParameter("--out is written as CSV, so it should end in .csv.")

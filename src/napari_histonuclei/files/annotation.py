@@ -20,3 +20,8 @@ class Annotation:
     @property
     def is_area(self) -> bool:
         return shapely.get_dimensions(self.geometry) == 2
+
+    @property
+    def is_frame(self) -> bool:
+        """QuPath's class for the box that shows where annotating was done."""
+        return self.class_name.casefold() == "region*"

@@ -108,7 +108,7 @@ def to_nuclei(annotations: list[Annotation], shape: Shape | None) -> Nuclei:
     """The detections if there are any, else the areas, else the dots and lines as small marks."""
     chosen = (
         [a for a in annotations if a.is_detection]
-        or [a for a in annotations if a.is_area and not a.excluded]
+        or [a for a in annotations if a.is_area and not (a.excluded or a.is_frame)]
         or [
             replace(a, geometry=part)
             for a in annotations

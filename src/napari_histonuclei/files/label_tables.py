@@ -16,7 +16,8 @@ TITLE_ROWS = 30  # how far down the header may be
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 PATIENT_WORDS = ("patient", "subject", "case")  # the first that heads a column is taken
 NUMBER_WORDS = r"no\.?|nr\.?|num|number|#|code|name|mrn|identifier"
-PERHAPS_PATIENT = r"\b(patient|subject|donor|participant|mrn)s?\b"
+PATIENT = r"\b(pa[ctz]ient\w*|pat|pt)\b|^p$"  # the last is PID, less its ID
+PERHAPS_PATIENT = rf"{PATIENT}|\b(subject|donor|participant|mrn)s?\b"
 TRAIT = r"\b(age|sex|gender|weight|diagnosis|outcome|status|group)\b"
 
 
@@ -29,8 +30,10 @@ def read_label_table(
             raise HistonucleiError("it is a workbook. Save the sheet as CSV.")
         if path.stat().st_size > MAX_BYTES:
             raise HistonucleiError(f"tables are read up to {MAX_BYTES // 10**6} MB.")
-        text = str(from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best())
-        lines = io.StringIO(text, newline=None).readlines()
+        text = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best()
+        if text is None:
+            raise HistonucleiError("its encoding is unknown. Save it as CSV in UTF-8.")
+        lines = io.StringIO(str(text), newline=None).readlines()
         for separator in ",;\t|":
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
             for _, cells in zip(range(TITLE_ROWS), reader, strict=False):
@@ -82,8 +85,11 @@ def _places(header: list[str], names: Sequence[str]) -> dict[str, int]:
 def _patients_title(header: list[str]) -> str | None:
     patterns = (rf"{word} ?(|{NUMBER_WORDS})" for word in PATIENT_WORDS)
     found = next((title for p in patterns for title in header if re.fullmatch(p, title)), None)
-    rivals = [t for t in header if re.search(PERHAPS_PATIENT, t) and not re.search(TRAIT, t)]
-    if found and found.startswith("case") and rivals:  # one patient can have several cases
+    if not found or found.startswith("patient"):
+        return found
+    # One patient can have several cases, and a subject can be an organ.
+    rival = PERHAPS_PATIENT if found.startswith("case") else PATIENT
+    if rivals := [t for t in header if re.search(rival, t) and not re.search(TRAIT, t)]:
         raise HistonucleiError(
             f"its columns '{rivals[0]}' and '{found}' could each name the patients. "
             "Call the right one 'patient'."

@@ -1,13 +1,14 @@
 """Masks of classes, in which every value is a class."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from napari_histonuclei.core.errors import HistonucleiError, reading
-from napari_histonuclei.files.images import open_image
-from napari_histonuclei.files.labels import read_labels
+from napari_histonuclei.files.images import open_image, read_plane
+from napari_histonuclei.files.labels import LABEL_SUFFIXES, read_labels
 
 MOST_CLASSES = 32
 LEAST_SPACING = 24  # grey levels; compression blurs classes that are any nearer into one another
@@ -29,6 +30,33 @@ def read_mask(path: Path) -> np.ndarray:
                 f"a mask needs one grey value for each of up to {MOST_CLASSES} classes."
             )
         return _snapped(mask.astype(np.uint8))
+
+
+def require_one_palette(paths: Iterable[Path]) -> None:
+    """Programs number a picture's colours afresh in each file, which would swap its classes."""
+    first_seen: dict[int, tuple[list[int], Path]] = {}
+    for path in paths:
+        for index, colour in _palette(path).items():
+            earlier, other = first_seen.setdefault(index, (colour, path))
+            if colour != earlier:
+                raise HistonucleiError(
+                    f"{path}: its palette gives the value {index} another colour than that of "
+                    f"{other.name}. Save them in grey, with one value for each class."
+                )
+
+
+def _palette(path: Path) -> dict[int, list[int]]:
+    """The colours that its values show in, unless it is plain grey."""
+    if path.suffix.lower() not in LABEL_SUFFIXES or path.is_dir():
+        return {}
+    with reading(path, "a mask"):
+        colours = read_plane(path)[0]
+        if colours.ndim == 2 or (indices := read_plane(path, indices=True)[0]).ndim == 3:
+            return {}
+    values, places = np.unique(indices, return_index=True)
+    shown = colours[np.unravel_index(places, indices.shape)][:, :3]
+    shown = shown >> 8 if shown.max() > 255 else shown  # a TIFF's palette has 16 bits
+    return dict(zip(values.tolist(), shown.tolist(), strict=True))
 
 
 def _snapped(grey: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ from napari_histonuclei.files.annotations import read_nuclei
 from napari_histonuclei.files.fingerprint import fingerprint
 from napari_histonuclei.files.images import open_image
 from napari_histonuclei.files.labels import LABEL_SUFFIXES, read_labels
+from napari_histonuclei.files.masks import require_one_palette
 from napari_histonuclei.jobs.training_data import (
     partners,
     projects_in,
@@ -80,6 +81,7 @@ def sources_in(data: Path) -> list[Source]:
     labels, types = (
         partners(images, subfolder(data, name), LABEL_SUFFIXES) for name in ("labels", "types")
     )
+    require_one_palette(types)
     return [partial(_from_files, *paths) for paths in zip(images, labels, types, strict=True)]
 
 

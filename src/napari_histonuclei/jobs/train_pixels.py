@@ -24,7 +24,7 @@ from napari_histonuclei.files.annotation import Annotation
 from napari_histonuclei.files.annotations import ANNOTATION_SUFFIXES, Shape, read_annotations
 from napari_histonuclei.files.images import open_image
 from napari_histonuclei.files.labels import LABEL_SUFFIXES
-from napari_histonuclei.files.masks import MOST_CLASSES, read_mask
+from napari_histonuclei.files.masks import MOST_CLASSES, read_mask, require_one_palette
 from napari_histonuclei.files.polygons import paint_areas
 from napari_histonuclei.jobs.training_data import (
     partners,
@@ -55,7 +55,7 @@ def train_pixels(
     """
     settings = PixelTraining.parse(options)
     if isinstance(data, str | PathLike):
-        named = read_labelled_images(Path(data))
+        named = read_labelled_images(Path(data), scribbles)
     else:
         named = [
             _from_arrays(as_image(image), as_labels(np.asarray(mask)), scribbles)
@@ -64,15 +64,14 @@ def train_pixels(
     return train_on_pixels(*number_alike(named), settings, progress=progress)
 
 
-def read_labelled_images(data: Path) -> list[Named]:
+def read_labelled_images(data: Path, scribbles: bool = False) -> list[Named]:
     if projects := projects_in(data):
         return [_from_project(path) for path in projects]
     images, folder = training_images(data), subfolder(data, "masks", "scribbles", "annotations")
     files = partners(images, folder, (*LABEL_SUFFIXES, ".jpg", ".jpeg", *ANNOTATION_SUFFIXES))
-    return [
-        _from_files(image, file, folder.name.casefold() != "masks")
-        for image, file in zip(images, files, strict=True)
-    ]
+    require_one_palette(files)
+    is_sparse = scribbles or folder.name.casefold() != "masks"
+    return [_from_files(*paths, is_sparse) for paths in zip(images, files, strict=True)]
 
 
 def number_alike(named: list[Named]) -> tuple[list[LabelledImage], dict[str, int]]:
@@ -135,7 +134,7 @@ def _painted(annotations: list[Annotation], shape: Shape) -> tuple[ChunkedLabels
     """Detections teach only where nothing is drawn, and a model's guesses never."""
     ignored = shapely.union_all([a.geometry for a in annotations if a.excluded and a.is_area])
     shapely.prepare(ignored)
-    own = [a for a in annotations if not (a.excluded or a.is_guess)]
+    own = [a for a in annotations if not (a.excluded or a.is_guess or a.is_frame)]
     numbers: dict[str, int] = {}
     areas = []
     for drawn in [a for a in own if not a.is_detection] or own:

@@ -29,7 +29,7 @@ def subfolder(data: Path, *names: str) -> Path:
 
 def training_images(data: Path) -> list[Path]:
     folder = subfolder(data, "images")
-    if not (images := images_in(folder)):
+    if not (images := images_in(folder, deep=True)):
         raise HistonucleiError(f"{folder}: it holds no images.")
     return images
 

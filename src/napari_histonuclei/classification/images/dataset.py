@@ -4,14 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
 
 from napari_histonuclei.classification.patients import (
-    NUMBERED,
     join_patients,
     patient_in_name,
+    patient_in_path,
     patient_key,
 )
 from napari_histonuclei.classification.spelling import first_spellings, plain
@@ -37,6 +36,11 @@ class Case:
     def title(self) -> str:
         return self.source.title if isinstance(self.source, Image) else str(self.source)
 
+    @property
+    def picture(self) -> str:
+        """The same for its copies in other formats, as a TIFF and a JPEG."""
+        return str(self.source.with_suffix("")) if isinstance(self.source, Path) else self.title
+
     def open(self, pixel_size: float | None = None) -> Image:
         image = self.source if isinstance(self.source, Image) else open_image(self.source)
         return image.with_pixel_size(pixel_size)
@@ -60,9 +64,7 @@ def read_cases(path: Path) -> list[Case]:
 
 def _folder_patient(within_class: Path) -> str | None:
     """A recognised name goes first: BreakHis's own folders are kinds of tumour, not patients."""
-    folders = within_class.parts[:-1]
-    said = (name for name in folders if re.match(NUMBERED, name, re.IGNORECASE))
-    return patient_in_name(str(within_class)) or next(chain(said, folders), None)
+    return patient_in_path(str(within_class)) or next(iter(within_class.parts[:-1]), None)
 
 
 def _cases_in_table(path: Path) -> list[Case]:
@@ -112,7 +114,7 @@ def tidy_cases(
     joined = dict(zip(known, join_patients(known, [*map(patient_key, known)]), strict=True))
     patients = [patient and joined[patient] for patient in patients]
     if independent:
-        patients = [patient or case.title for patient, case in zip(patients, cases, strict=True)]
+        patients = [patient or case.picture for patient, case in zip(patients, cases, strict=True)]
     if any(patients) and not all(patients):
         raise HistonucleiError(
             f"{cases[patients.index(None)].title} has no patient, though other images do. "
