@@ -181,6 +181,22 @@ def test_a_copied_study_counts_each_image_once(image_file, tmp_path):
     assert pd.read_csv(copy / "out/summary.csv")["name"].tolist() == ["biopsy"]
 
 
+def test_a_renamed_image_counts_once(image_file, tmp_path):
+    statuses([image_file.parent], out := tmp_path / "out")
+    image_file.rename(image_file.with_stem("fixed"))
+    statuses([image_file.parent], out)
+    summary = pd.read_csv(out / "summary.csv")
+    assert summary["status"].tolist() == ["renamed", "done"]
+    assert summary["nuclei"].isna().tolist() == [True, False]
+
+
+def test_the_last_runs_figures_are_gone_before_its_tables_are(image_file, tmp_path):
+    statuses([image_file], out := tmp_path / "out")
+    rerun = run_batch([image_file], out, Plan(Settings(sensitivity=0.1)))
+    next(rerun)  # as far as a killed process gets
+    assert pd.read_csv(out / "summary.csv")["status"].tolist() == ["not done"]
+
+
 def test_a_mistyped_input_leaves_the_last_settings(image_file, tmp_path):
     statuses([image_file], out := tmp_path / "out", Plan(Settings(sensitivity=0.7)))
     settings = results(out)["settings.json"]

@@ -109,6 +109,14 @@ def test_the_summary_counts_by_region_and_class():
     assert summary.loc[("right", "b"), "nuclei"] == 0
 
 
+def test_a_table_marks_the_nuclei_that_the_summary_leaves_out():
+    labels = discs((100, 200), (50, 20, 5), (50, 150, 5))
+    regions = Regions([Region("fold", box(0, 0, 100, 100), excluded=True)], labels.shape)
+    table = hn.measure(np.zeros(labels.shape, np.uint8), labels, regions=regions)
+    assert table["excluded"].tolist() == [True, False]
+    assert summarise(table, labels.shape, None, regions)["nuclei"].tolist() == [1]
+
+
 def test_labels_of_another_size_are_refused(tissue):
     with pytest.raises(hn.HistonucleiError, match="560 × 480"):
         hn.measure(tissue.image, np.zeros((5, 5), np.uint32))

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from napari.utils.notifications import notification_manager
+from shapely import box
 
 import napari_histonuclei as hn
+from napari_histonuclei.core.regions import Region, Regions
 from napari_histonuclei.core.window import Window
 from napari_histonuclei.correction.work import Edit, State
 from napari_histonuclei.project.autosave import list_autosaves
@@ -221,3 +223,66 @@ def test_mixed_units_are_warned_of_at_most_once(outlined, tissue):
         outlined.canvas.repaint()
         outlined.settle()
     assert len(notification_manager.records) - before <= 1
+
+
+def test_two_labels_do_not_replace_the_classes_that_a_project_brought(window, tissue):
+    state = State.of(hn.Nuclei(tissue.nuclei.labels))
+    state.predicted = dict(tissue.nuclei.classes)
+    tab, session = (
+        window.dock("Classify").nuclei,
+        window.workspace.open_project(Project(tissue.image, state)),
+    )
+    label_two(window, session)
+    assert session.work.state.predicted == tissue.nuclei.classes
+    tab.live.click()
+    window.settle()
+    assert set(session.work.state.predicted.values()) == {"a", "b"}
+
+
+def test_review_outlines_what_a_deleted_exclusion_had_left_out(window, reviewing, image_file):
+    whole = summary_of(image_file)["nuclei"]
+    window.dock("Segment").session.regions.add([Region("fold", box(0, 0, 300, 300), True)])
+    window.press(window.dock("Batch"), "Run")
+    assert summary_of(image_file)["nuclei"] < 0.9 * whole
+    window.press(reviewing, "Next")
+    window.viewer.layers["regions"].remove([0])
+    window.press(reviewing, "Save corrections")
+    assert summary_of(image_file)["nuclei"] == whole
+
+
+def test_review_says_that_its_tables_keep_the_batchs_model(window, tissue, image_file):
+    batch, model = window.dock("Batch"), hn.train_nuclei([(tissue.image, tissue.nuclei)]).model
+    window.workspace.use_model(model)
+    window.press(batch, "Images…", image_file.parent)
+    window.press(batch, "Run")
+    window.press(batch, "Next")
+    for label, name in enumerate((model.about.classes[0], "other"), 3):
+        window.workspace.use_model(model.renamed(model.about.classes[0], name))
+        window.workspace.sessions[0].work.classify([label], name)
+        window.press(batch, "Save corrections")
+        assert ("keep the batch's model" in batch.message.text()) == (name == "other")
+
+
+def test_undoing_a_sensitivity_puts_the_earlier_one_on_record(outlined):
+    session = outlined.session
+    outlined.press(outlined.dock("Segment"), "Run")
+    outlined.workspace.change_settings(hn.Settings(sensitivity=0.05))
+    outlined.settle()
+    for step, sensitivity in ((session.work.undo, 0.5), (session.work.redo, 0.05)):
+        step()
+        outlined.settle()
+        assert session.to_project().settings.sensitivity == sensitivity
+        assert session.outlining.is_outdated == (sensitivity == 0.5)
+
+
+def test_what_a_run_cleared_or_undo_took_back_counts_as_missed(window, tissue):
+    session, segment = window.workspace.open_image(tissue.image), window.dock("Segment")
+    biopsy = Regions([Region("biopsy", box(0, 0, 400, 400))], session.image.shape)
+    window.press(segment, "Run")
+    session.regions.add([Region("fold", box(0, 0, 200, 200), True)])
+    window.press(segment, "Run")
+    reopened = window.workspace.open_project(session.to_project())
+    assert reopened.outlining.missed(biopsy, {"biopsy"}) == ["biopsy"]
+    for missed in (["biopsy"], [], ["biopsy"]):
+        assert session.outlining.missed(biopsy, {"biopsy"}) == missed
+        session.work.undo()

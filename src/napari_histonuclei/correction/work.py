@@ -57,8 +57,8 @@ class State:
 
 
 # New values for some entries of some parts of the state, by the part's name. None removes one.
-# Under WHOLE are the parts that are replaced whole.
-WHOLE = "whole"
+# Under WHOLE are the parts that are replaced whole, and under NOTES the work's notes.
+WHOLE, NOTES = "whole", "notes"
 Step = dict[str, dict[Any, Any]]
 
 
@@ -91,6 +91,7 @@ class Work:
 
     def __init__(self, state: State) -> None:
         self.state = state
+        self.notes: dict[str, Any] = {}  # on how the nuclei came about; never saved
         self.listeners: list[Callable[[Change], None]] = []
         self._undo: deque[Step] = deque(maxlen=UNDO_STEPS)
         self._redo: list[Step] = []
@@ -190,6 +191,11 @@ class Work:
         self._redo.clear()
         self._announce(change)
 
+    def tie_notes(self, earlier: dict[str, Any], gesture: Hashable) -> None:
+        """If the last step is this gesture's, undoing it will bring back these notes."""
+        if gesture == self._gesture:
+            self._undo[-1].setdefault(NOTES, dict(earlier))
+
     def undo(self) -> None:
         self._move(lambda work: (work._undo, work._redo))
 
@@ -212,7 +218,7 @@ class Work:
 
     def _swap(self, step: Step) -> Change:
         for part, entries in step.items():
-            held = vars(self.state) if part == WHOLE else getattr(self.state, part)
+            held = (vars(self.state) | {WHOLE: vars(self.state), NOTES: self.notes})[part]
             held = held.chunks if isinstance(held, ChunkedLabels) else held
             for key, value in entries.items():
                 entries[key] = held.get(key)

@@ -41,11 +41,12 @@ def run_batch(
     workers: Workers = LOCAL,
     progress: Progress = silent,
     as_corrected: bool = False,
+    outline_again: bool = False,
 ) -> Iterator[Outcome]:
     """Yield each input's outcome, in order. The summary is written even if the run is stopped.
 
     `as_corrected` updates part of the last run: it takes the nuclei of an image's project as they
-    are, without outlining again, and the summary keeps what that run said of the other inputs.
+    are, unless told to `outline_again`, and the summary keeps what that run said of the other inputs.
     """
     plan.check()
     images, ledger = expand_inputs(inputs), Ledger(out)
@@ -62,6 +63,10 @@ def run_batch(
     remarks |= {entry.source: Remark(entry.name, "not done") for entry in entries}
     for folder, message in passed_over(inputs).items():
         remarks[str(folder.resolve())] = Remark("", "passed over", message)
+    if "summary.csv" in ledger.shared.outputs and not as_corrected:
+        _write_summaries(
+            ledger, remarks, plan
+        )  # or a killed run would leave the last one's figures
     shares, stopped = np.zeros(len(images)), threading.Event()
 
     def report(number: int, share: float) -> None:
@@ -71,7 +76,8 @@ def run_batch(
         progress(float(shares.mean()))
 
     def run(number: int) -> Outcome:
-        job = ImageJob(images[number], plan, ledger, entries[number], workers, as_corrected)
+        as_they_are = as_corrected and not outline_again
+        job = ImageJob(images[number], plan, ledger, entries[number], workers, as_they_are)
         report(number, 0)
         outcome = _attempt(job, partial(report, number))
         shares[number] = 1
@@ -128,6 +134,11 @@ def _write_summaries(ledger: Ledger, remarks: dict[str, Remark], plan: Plan) -> 
         source: Remark(entry.name, "done" if entry.signature else "not done", _caveat(entry, plan))
         for source, entry in ledger.entries.items()
     }
+    for old, new in ledger.renamed():  # or it would count twice
+        message = (
+            f"It is now {Path(new.source).name}. Its corrections, if any, were not carried over."
+        )
+        recorded[old.source] = Remark(old.name, "renamed", message)
     for source, (name, status, message) in (recorded | remarks).items():
         figures = ledger.entries[source].summary if status == "done" else {}
         if counts.keys() & figures.keys():  # a class that a classified image lacks counts 0

@@ -90,6 +90,16 @@ class Ledger:
                 return entry.name
         return None
 
+    def renamed(self) -> list[tuple[Entry, Entry]]:
+        """Each entry whose image is gone, with another that has the very same."""
+        there = {s: e for s, e in self.entries.items() if e.source_fingerprint and Path(s).exists()}
+        heirs = {entry.source_fingerprint: entry for entry in there.values()}
+        return [
+            (entry, heirs[entry.source_fingerprint])
+            for source, entry in self.entries.items()
+            if source not in there and entry.source_fingerprint in heirs
+        ]
+
     def path_of(self, entry: Entry, ending: str) -> Path:
         return self.out / f"{entry.name}{ending}"
 

@@ -63,10 +63,13 @@ def to_table(
     regions: Regions | None,
     always_class: bool = False,
 ) -> pd.DataFrame:
-    """Put the columns in the user's units, with `class` and `region` where there are any."""
+    """The columns in the user's units, with `class`, `region` and `excluded` if there are any."""
     table: dict[str, Any] = {name: columns[name] for name in ("label", "x", "y")}
     if classes or always_class:
         table["class"] = [classes.get(label, "") for label in columns["label"].tolist()]
+    centroids = np.column_stack([columns["y"], columns["x"]])
     if regions is not None and regions.named:
-        table["region"] = regions.names_at(np.column_stack([columns["y"], columns["x"]]))
+        table["region"] = regions.names_at(centroids)
+    if regions is not None and regions.only_exclusions().members:
+        table["excluded"] = regions.exclude(centroids)
     return pd.DataFrame(table | in_units(columns, pixel_size_um))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 import shapely
 from qtpy.QtCore import QObject, Signal
@@ -36,6 +36,15 @@ class _Found:
     scopes: tuple[Regions | None, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class _Runs:
+    """It is kept in the work's notes, so that undoing a run undoes this too."""
+
+    # What each area was last outlined with: the candidates' inputs, and the settings.
+    areas: dict[object, tuple[object, Settings]]
+    finished: tuple[Regions, ...] = ()
+
+
 class Outlining(QObject):
     """It keeps the candidates, so a new sensitivity, or a stopped run, repeats no work."""
 
@@ -47,14 +56,20 @@ class Outlining(QObject):
         self.task = Task(self)
         self._found: dict[Window, _Found] = {}
         self._found_with: object = None
-        # What each area was last outlined with: the candidates' inputs, and the settings.
-        self._areas: dict[object, tuple[object, Settings]] = {}
         self._found_in: set[object] = set()  # the areas whose candidates are kept
         self._is_selecting = False
-        self._reached: list[Regions] = []  # by the finished runs
+        self._opened_with = Regions(project.regions, project.image.shape).only_drawn()
         self._came_outlined = bool(project.state.labels.chunks)
-        if project.state.labels.chunks and session.is_host:
-            self._areas["whole"] = self._inputs(project.settings), project.settings
+        session.work.notes["runs"] = _Runs({})
+        if self._came_outlined and session.is_host:
+            self._note(areas={"whole": (self._inputs(project.settings), project.settings)})
+
+    @property
+    def _runs(self) -> _Runs:
+        return self._session.work.notes["runs"]
+
+    def _note(self, **changes: Any) -> None:
+        self._session.work.notes["runs"] = replace(self._runs, **changes)
 
     @property
     def is_outdated(self) -> bool:
@@ -62,18 +77,27 @@ class Outlining(QObject):
         now = self._session.workspace.settings
         return any(
             (inputs, then.selection) != (self._inputs(now), now.selection)
-            for inputs, then in self._areas.values()
+            for inputs, then in self._runs.areas.values()
         )
 
     def missed(self, regions: Regions, with_nuclei: Container[str]) -> list[str]:
         """The regions that runs may not have covered. A file does not say where its runs went."""
-        names = regions.beyond(self._reached) if self._session.is_host else []
-        return [name for name in names if not (self._came_outlined and name in with_nuclei)]
+        runs = self._runs.finished
+        names = regions.beyond(runs) if self._session.is_host else []
+        if not (names and self._came_outlined):
+            return names
+        cleared = regions.beyond([self._opened_with.only_exclusions(), *runs])
+        return [name for name in names if name in cleared or name not in with_nuclei]
+
+    def has_grown(self, regions: Sequence[Region]) -> bool:
+        """Whether the drawn ones allow more than those that it opened with, and no run went there."""
+        drawn = replace(self._opened_with, members=regions).only_drawn()
+        return not drawn.lies_within([self._opened_with, *self._runs.finished])
 
     def settings_for_project(self) -> Settings:
         """The present ones, with the method and the selection that gave the latest nuclei."""
         now = self._session.workspace.settings
-        _, then = next(reversed(self._areas.values()), (None, now))
+        _, then = next(reversed(self._runs.areas.values()), (None, now))
         return then.model_copy(update={"stages": now.stages})
 
     def _inputs(self, settings: Settings) -> object:
@@ -106,8 +130,7 @@ class Outlining(QObject):
         shapes = tuple(region.geometry for region in session.regions.members)
         area = {"whole": "whole", "view": window, "regions": shapes}[scope]
         self._found_with, self._found_in = inputs, {area, *(self._found_in if known else ())}
-        self._areas = {key: v for key, v in self._areas.items() if area not in ("whole", key)}
-        self._areas[area] = inputs, settings
+        areas = {key: v for key, v in self._runs.areas.items() if area not in ("whole", key)}
 
         def tiles(progress: Progress) -> Iterator[_Found]:
             outliner = Outliner.prepare(image, settings, edits)
@@ -124,31 +147,33 @@ class Outlining(QObject):
 
         self._is_selecting = False
         box = shapely.box(window.left, window.top, window.right, window.bottom)
-        reach = (
-            regions if regions and scope == "regions" else Regions([Region("", box)], image.shape)
-        )
-        self._apply("Outlining", tiles, object(), reach)
+        in_box = Regions([Region("", box), *(regions.members if regions else ())], image.shape)
+        reach = regions if regions and scope == "regions" else in_box
+        self._apply("Outlining", tiles, object(), areas | {area: (inputs, settings)}, reach)
 
     def select_again(self) -> None:
         """Apply the present sensitivity and size range to all that was found."""
         is_free = self._is_selecting or not self.task.is_running
-        now, areas = self._session.workspace.settings, self._found_in & self._areas.keys()
-        has_moved = any(self._areas[area][1].selection != now.selection for area in areas)
+        now, areas = self._session.workspace.settings, self._runs.areas
+        kept = self._found_in & areas.keys()
+        has_moved = any(areas[area][1].selection != now.selection for area in kept)
         if is_free and has_moved and self._found_with == self._inputs(now):
-            self._areas |= dict.fromkeys(areas, (self._found_with, now))
+            areas = areas | dict.fromkeys(kept, (self._found_with, now))
             self._is_selecting = True
             found = list(self._found.values())
-            self._apply("Selecting", lambda progress: tracked(found, progress), gesture="selection")
+            self._apply("Selecting", lambda progress: tracked(found, progress), "selection", areas)
 
     def _apply(
         self,
         title: str,
         tiles: Callable[[Progress], Iterator[_Found]],
         gesture: object,
+        areas: dict[object, tuple[object, Settings]],
         *reach: Regions,
     ) -> None:
         session = self._session
-        work = session.work
+        work, earlier = session.work, dict(session.work.notes)
+        self._note(areas=areas)
 
         def take(found: _Found) -> None:
             if not self._is_selecting:
@@ -160,9 +185,10 @@ class Outlining(QObject):
             session.view.take_strokes()
             for regions in found.scopes[0 if self._is_selecting else -1 :]:
                 rerun_tile(work, found.tile, session.workspace.settings, regions, gesture)
+            work.tie_notes(earlier, gesture)
 
         def finish() -> None:
-            self._reached += reach
+            self._note(finished=self._runs.finished + reach)
             session.view.offer_new_id()
             self.finished.emit()
             self.select_again()  # in case the settings moved meanwhile

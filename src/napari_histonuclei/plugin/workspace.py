@@ -162,6 +162,8 @@ class Workspace(QObject):
         session.autosaver.failed.connect(self.failed)
         session.autosaver.cleared.connect(self._on_layers)  # the docks may be offering it back
         self.sessions.append(session)
+        if project.state.predicted:  # or a model of the next two labels would replace them all
+            self.keep_models("nuclei")
         if session.scribbles.labels.chunks:
             session.show_scribbles()
         return session

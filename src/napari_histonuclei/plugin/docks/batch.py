@@ -110,7 +110,8 @@ class BatchDock(Dock):
 
         def done() -> None:
             failed = sum(outcome.status == "failed" for outcome in self.review.outcomes)
-            table = "predictions.csv" if "images" in kinds else "summary.csv"
+            has_verdicts = "images" in kinds and failed < len(self.review.outcomes)
+            table = "predictions.csv" if has_verdicts else "summary.csv"
             self.say(
                 f"{len(self.review.outcomes) - failed} done, {failed} failed. Click one to review it. "
                 f"The figures are in {out / table}. {' '.join(remarks[:3])}".strip()

@@ -1,6 +1,7 @@
 """A batch's results, which open one at a time to be looked at and corrected."""
 
 import threading
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QListWidget, QWidget
 
 from napari_histonuclei.core.errors import HistonucleiError
+from napari_histonuclei.core.parallel import LOCAL
 from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.jobs.batch import Outcome, run_batch
 from napari_histonuclei.jobs.plan import Plan
@@ -20,7 +22,7 @@ from napari_histonuclei.plugin.session import Session
 from napari_histonuclei.plugin.task import Task
 from napari_histonuclei.plugin.widgets.dock import ERROR_COLOUR, Dock
 from napari_histonuclei.plugin.widgets.layout import heading, panel, row
-from napari_histonuclei.project.project import save_project
+from napari_histonuclei.project.project import Project, save_project
 
 
 class Review(QWidget):
@@ -90,7 +92,7 @@ class Review(QWidget):
             self._dock.present(session)
             if tissue is not None:
                 step, about = max(tissue.shape) // 4096 + 1, plan.models["pixels"].about
-                session.derived.show(
+                layer = session.derived.show(
                     "tissue classes",
                     "labels",
                     tissue[::step, ::step],
@@ -99,6 +101,7 @@ class Review(QWidget):
                     colormap=class_colormap(),
                     features={"index": about.class_values, "class": about.classes},
                 )
+                layer.editable = False
             self._open, self._saved_revision = (session, outcome, out, plan), 0
 
         self.reviewing.start("Opening", job, show)
@@ -111,23 +114,20 @@ class Review(QWidget):
         project, revision = session.to_project(), session.autosaver.revision
         if revision == self._saved_revision:
             return
+        has_grown = session.outlining.has_grown(project.regions)
 
         def refresh(progress: Progress) -> list[Outcome]:
+            how = {"as_corrected": True, "outline_again": has_grown}
             with self.folder_lock:
                 progress(0)
-                return list(
-                    run_batch([outcome.image], out, plan, progress=progress, as_corrected=True)
-                )
+                return list(run_batch([outcome.image], out, plan, LOCAL, progress, **how))
 
         def saved() -> None:
             session.autosaver.mark_saved(revision)
             if self._open and self._open[0] is session:
                 self._saved_revision = revision
-            if plan.pixel_size not in (None, project.image.known_um):
-                self._dock.complain(
-                    f"The tables of {outcome.name} keep the batch's pixel size, {plan.pixel_size:g} "
-                    "µm. With that field cleared, a run uses only the sizes in files and projects."
-                )
+            if caveats := " ".join(self._caveats(project, outcome.name, out, plan)):
+                self._dock.complain(caveats)
             if update and self._ran and self._ran[1] is plan:
                 self.updating.start(
                     "Updating", refresh, lambda done: self.add(done[0], ", corrected")
@@ -136,6 +136,20 @@ class Review(QWidget):
         self._dock.saving.start(
             "Saving", lambda _: save_project(project_path(out, outcome), project), on_done=saved
         )
+
+    def _caveats(self, project: Project, name: str, out: Path, plan: Plan) -> Iterator[str]:
+        """What the user did to a result that will not count as they may expect."""
+        if plan.pixel_size not in (None, project.image.known_um):
+            yield (
+                f"The tables of {name} keep the batch's pixel size, {plan.pixel_size:g} µm. "
+                "With that field cleared, a run uses only the sizes in files and projects."
+            )
+        for kind, ran in plan.models.items():
+            now = self._dock.workspace.models.get(kind, ran)
+            if (now.graph, now.about.classes) != (ran.graph, ran.about.classes):
+                yield f"The tables keep the batch's model of {kind}. Run again to use the present one."
+        if project.scribbles and project.scribbles.chunks:
+            yield f"Once {name} is closed, its strokes teach only if you add {out} in Classify."
 
     def _ask_save(self) -> None:
         if not self._find_session():

@@ -100,8 +100,11 @@ class ModelTab(Dock):
 
     def say_kept(self) -> None:
         if self.live.isEnabled() and not self.live.isChecked() and not self.message.text():
+            tick = f"Tick '{self.live.text()}' to let new labels replace"
             self.say(
-                f"The model stays as it is. Tick '{self.live.text()}' to let new labels replace it."
+                f"The model stays as it is. {tick} it."
+                if self.kind in self.workspace.models
+                else f"A model's classes stay as they are. {tick} them."
             )
 
     def _follow_keeping(self) -> None:

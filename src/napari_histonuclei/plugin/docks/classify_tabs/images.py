@@ -209,6 +209,8 @@ def _show_heat(session: Session, result: Any) -> None:
     rows, columns = (np.arange(round(length / step)) // cells for length in session.image.shape)
     for number, name in enumerate(result.probabilities):
         heat = result.heat[..., number].astype(np.float32)[np.ix_(rows, columns)]
-        style: dict[str, Any] = {"colormap": "inferno", "contrast_limits": (0, 1), "opacity": 0.45}
-        session.derived.show(HEAT + name, "image", heat, (0, 0), step, **style)
+        style: dict[str, Any] = {"colormap": "viridis", "contrast_limits": (0, 1), "opacity": 0.55}
+        session.derived.show(
+            HEAT + name, "image", heat, (0, 0), step, **style
+        ).colorbar.visible = True
         session.derived.set_visible(HEAT + name, number == len(result.probabilities) - 1)

@@ -120,8 +120,10 @@ class PixelsTab(ModelTab):
 
     def on_renamed(self, old: str, new: str) -> None:
         super().on_renamed(old, new)
-        self.classes.prediction = None
+        was_shown, self.classes.prediction = self.classes.prediction is not None, None
         self.require_session().derived.set_visible(TISSUE, False)
+        if was_shown and not self.live.isChecked() and not self._is_outdated:
+            self.apply(everywhere=False)
 
     def paint(self) -> None:
         session = self.require_session()
@@ -216,12 +218,14 @@ class PixelsTab(ModelTab):
         )
 
     def take(self, model: Model, report: dict[str, Any] | None = None, page: str = "") -> None:
+        is_renamed = self.kind in self.workspace.models and self.model.graph is model.graph
         super().take(model, report, page)
         if self.session and any(region.predicted for region in self.session.regions.members):
             self.say(EARLIER_REGIONS)
-        chosen = self.region_class.currentText()
+        chosen, place = self.region_class.currentText(), self.region_class.currentIndex()
         self.region_class.clear()
         self.region_class.addItems([EVERY_CLASS, *model.about.classes])
+        self.region_class.setCurrentIndex(place if is_renamed else 0)
         self.region_class.setCurrentText(chosen)
         values = [name for name in model.about.classes if name.isdecimal()]
         if report and self.teacher.folders and 0 < len(values) < len(model.about.classes):
