@@ -50,7 +50,9 @@ def table(tmp_path):
         CLEAN.replace("patient", "Patient No.").encode(),
         CLEAN.replace("patient", "Subject").encode(),
         CLEAN.replace("patient", "Patient MRN,case").encode(),
-        CLEAN.replace("patient", "case,age of patient,inpatient,subjective grade").encode(),
+        CLEAN.replace(
+            "patient", "case,age of patient,inpatient,pT stage,subjective grade"
+        ).encode(),
         CLEAN.replace("p1", 'p1,"a note,\nin two lines"').replace("p2", '"p2" ,5" wide').encode(),
     ],
     ids=range(10),
@@ -79,6 +81,7 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(content, table):
         (CLEAN.replace("p3", "#N/A"), "3.png has no patient"),
         (CLEAN.replace("class", "kind"), "no header row"),
         (CLEAN.replace("patient", "case,Patient key"), "'patient key' and 'case' could each"),
+        (CLEAN.replace("patient", "Case,PatNo"), "'patno' and 'case' could each"),
         (CLEAN.replace("patient", "Case,Pat_ID"), "'pat' and 'case' could each"),
         (CLEAN.replace("patient", "Case,Patienten-ID"), "'patienten' and 'case' could each"),
         (CLEAN.replace("patient", "Subject,Patient (anon)"), "and 'subject' could each"),
@@ -141,7 +144,8 @@ def test_a_patients_folder_is_found_under_a_days(tmp_path):
         "patient-0{}_slide{}/0",
         "batch{1}/patient-0{0}_0",
         "batch{1}/2024_patient-0{0}/0",
-        "Subject {}-{}",
+        "patient_2021_00{}/subject{}",
+        "Patient {}-{}",
     ],
 )
 def test_a_numbered_patient_is_found_anywhere_in_the_path(layout, tmp_path):
@@ -152,7 +156,10 @@ def test_a_numbered_patient_is_found_anywhere_in_the_path(layout, tmp_path):
 
 
 def test_a_picture_in_two_formats_is_not_two_patients():
-    cases = [Case(Path(name), name[0]) for name in ("a/1.tif", "a/1.jpg", "a/2.tif", "b/1.tif")]
+    cases = [
+        Case(Path(name), name[0])
+        for name in ("a/1.tif", "a/1.ome.tif", "a/1.jpg", "a/2.tif", "b/1.tif")
+    ]
     assert len({case.patient for case in tidy_cases(cases, independent=True)}) == 3
 
 

@@ -185,9 +185,11 @@ def test_a_renamed_image_counts_once(image_file, tmp_path):
     statuses([image_file.parent], out := tmp_path / "out")
     image_file.rename(image_file.with_stem("fixed"))
     statuses([image_file.parent], out)
-    summary = pd.read_csv(out / "summary.csv")
-    assert summary["status"].tolist() == ["renamed", "done"]
-    assert summary["nuclei"].isna().tolist() == [True, False]
+    image_file.parent.rename(tmp_path / "archive")
+    statuses([], out)
+    summary = pd.read_csv(out / "summary.csv").sort_values("status")
+    assert summary["status"].tolist() == ["done", "renamed"]
+    assert summary["nuclei"].isna().tolist() == [False, True]
 
 
 def test_the_last_runs_figures_are_gone_before_its_tables_are(image_file, tmp_path):

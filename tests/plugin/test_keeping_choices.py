@@ -239,7 +239,10 @@ def test_two_labels_do_not_replace_the_classes_that_a_project_brought(window, ti
     assert set(session.work.state.predicted.values()) == {"a", "b"}
 
 
-def test_review_outlines_what_a_deleted_exclusion_had_left_out(window, reviewing, image_file):
+@pytest.mark.parametrize("mender", ["Segment", "Batch"])
+def test_a_deleted_exclusion_gives_no_figures_until_it_is_outlined(
+    mender, window, reviewing, image_file
+):
     whole = summary_of(image_file)["nuclei"]
     window.dock("Segment").session.regions.add([Region("fold", box(0, 0, 300, 300), True)])
     window.press(window.dock("Batch"), "Run")
@@ -247,6 +250,15 @@ def test_review_outlines_what_a_deleted_exclusion_had_left_out(window, reviewing
     window.press(reviewing, "Next")
     window.viewer.layers["regions"].remove([0])
     window.press(reviewing, "Save corrections")
+    assert summary_of(image_file)["status"] == "failed"
+    reviewing.review.open(0)
+    window.settle()
+    window.workspace.sessions[0].autosaver.touch()
+    window.press(reviewing, "Save corrections")
+    assert "not outlined" in summary_of(image_file)["message"]
+    window.press(window.dock(mender), "Run")
+    reviewing.review.save_corrections()
+    window.settle()
     assert summary_of(image_file)["nuclei"] == whole
 
 
@@ -286,3 +298,35 @@ def test_what_a_run_cleared_or_undo_took_back_counts_as_missed(window, tissue):
     for missed in (["biopsy"], [], ["biopsy"]):
         assert session.outlining.missed(biopsy, {"biopsy"}) == missed
         session.work.undo()
+
+
+def test_the_slider_does_not_bring_back_a_run_that_was_undone(window, tissue):
+    session, segment = window.workspace.open_image(tissue.image), window.dock("Segment")
+    window.press(segment, "Run")
+    whole = session.work.labels.count()
+    session.regions.add([Region("fold", box(0, 0, 300, 300), True)])
+    window.press(segment, "Run")
+    session.work.undo()
+    window.workspace.change_settings(hn.Settings(sensitivity=0.51))
+    window.settle()
+    assert session.work.labels.count() == whole
+    assert session.outlining.is_outdated
+
+
+def test_undo_during_a_run_leaves_the_slider_working_and_the_gap_known(window, tissue, monkeypatch):
+    monkeypatch.setattr("napari_histonuclei.segmentation.outline.TILE", 100)
+    session, segment = window.workspace.open_image(tissue.image), window.dock("Segment")
+    undone = []
+
+    def undo_once():
+        if not undone and session.work.labels.chunks:
+            undone.append(True)
+            session.work.undo()
+
+    session.outlining.task.progressed.connect(undo_once)
+    window.press(segment, "Run")
+    assert undone
+    assert not session.outlining.gaps.is_empty
+    window.workspace.change_settings(hn.Settings(min_diameter_um=40))
+    window.settle()
+    assert session.work.labels.count() == 0

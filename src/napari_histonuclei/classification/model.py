@@ -80,6 +80,10 @@ class Model:
         }
         return replace(self, about=self.about.changed(**names))
 
+    def is_like(self, other: Model) -> bool:
+        """Whether they give the same answers."""
+        return (self.graph, self.about.classes) == (other.graph, other.about.classes)
+
     def require(self, kind: Kind) -> None:
         if self.about.kind != kind:
             raise HistonucleiError(f"This model classifies {self.about.kind}, not {kind}.")

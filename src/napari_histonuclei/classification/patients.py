@@ -22,11 +22,6 @@ def patient_in_name(path: str, patterns: Sequence[str] = KNOWN_NAMES) -> str | N
     return next((found[1].casefold() for found in matches if found), None)
 
 
-def patient_in_path(path: str) -> str | None:
-    """As a public set names them, or else as in `patient-07`."""
-    return patient_in_name(path) or patient_in_name(path, [NUMBERED])
-
-
 def patient_key(patient: str) -> tuple[str | int, ...]:
     """The same for `P01`, `p-1` and `P 001`."""
     text = normalize("NFKC", patient_in_name(patient) or patient).casefold()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
-from napari_histonuclei.classification.patients import patient_in_path, patient_key
+from napari_histonuclei.classification.patients import NUMBERED, patient_in_name, patient_key
 
 type Fold = tuple[np.ndarray, np.ndarray]  # training rows, held-out rows
 FOLDS = 5
@@ -97,7 +97,7 @@ def split_points(
 def group_images(identities: Sequence[str], names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """For each image, the first with the same pixels, and a number for its patient."""
     firsts = np.array([identities.index(identity) for identity in identities])
-    named = [*map(patient_in_path, names)]
+    named = [patient_in_name(name) or patient_in_name(name, [NUMBERED]) for name in names]
     patients = [
         str(patient_key(patient)) if (patient := named[first]) else identities[first]
         for first in firsts.tolist()

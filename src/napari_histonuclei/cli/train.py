@@ -48,13 +48,14 @@ def train(
     import napari_histonuclei as hn
     from napari_histonuclei.classification.report import report_files, report_lines, save_report
     from napari_histonuclei.classification.settings import TRAINING_SETTINGS
+    from napari_histonuclei.files.annotations import ANNOTATION_SUFFIXES
     from napari_histonuclei.files.images import IMAGE_SUFFIXES
     from napari_histonuclei.files.inputs import PROJECT_SUFFIX
 
     files = [data, out, *(report_files(report) if report else ())]
     if len({path.resolve() for path in files}) < len(files):
         raise typer.BadParameter("DATA, --out and --report must be different files.")
-    if out.suffix.lower() in (*IMAGE_SUFFIXES, PROJECT_SUFFIX, ".csv", ".geojson", ".xml"):
+    if out.suffix.lower() in (*IMAGE_SUFFIXES, *ANNOTATION_SUFFIXES, PROJECT_SUFFIX, ".csv"):
         raise typer.BadParameter("--out is written as a model, so it should end in .hnmodel.")
     values: dict[str, Any] = {
         name.replace("-", "_"): value for name, _, value in (o.partition("=") for o in option or ())

@@ -100,9 +100,6 @@ class Regions:
     def only_exclusions(self) -> Regions:
         return Regions([region for region in self.members if region.excluded], self.image_shape)
 
-    def only_drawn(self) -> Regions:
-        return Regions([r for r in self.members if not r.predicted], self.image_shape)
-
     def names_at(self, centroids: np.ndarray) -> np.ndarray:
         """The region at each (row, column) position, or an empty string."""
         names = np.full(len(centroids), "", object)
@@ -114,27 +111,25 @@ class Regions:
             names[level[_covers(area, centroids[level])]] = name
         return names
 
-    def beyond(self, runs: Sequence[Regions]) -> list[str]:
-        """The names of which over a hundredth lies outside what the runs covered."""
-        covered = _covered_by(runs)
+    def beyond(self, others: Sequence[Regions]) -> list[str]:
+        """The names of which over a hundredth lies outside all that the others allow."""
+        covered = shapely.union_all([other.allowed for other in others])
         return [name for name, a in self.named.items() if (a - covered).area > a.area / 100]
 
-    def lies_within(self, runs: Sequence[Regions]) -> bool:
-        """Whether the runs covered all that is allowed, but for slivers."""
-        return (self.allowed - _covered_by(runs)).buffer(-1).is_empty
+    def gaps_after(self, before: shapely.Geometry | None = None) -> shapely.Geometry:
+        """Where nothing is outlined once a run has gone over the drawn ones. None is everywhere."""
+        drawn = Regions([r for r in self.members if not r.predicted], self.image_shape)
+        gaps = self._frame if before is None else before | (self._excluded & self._frame)
+        return gaps - drawn.allowed
+
+    def meets(self, gaps: shapely.Geometry) -> bool:
+        """Whether the drawn ones allow more of the gaps than slivers."""
+        return not (gaps - self.gaps_after()).buffer(-1).is_empty
 
     def touch(self, window: Window) -> bool:
         area, box = self.allowed, shapely.box(window.left, window.top, window.right, window.bottom)
         with _GEOS:
             return area.intersects(box)
-
-
-def _covered_by(runs: Sequence[Regions]) -> shapely.Geometry:
-    """Each run in turn outlines what its regions allow, and clears what they exclude."""
-    covered = shapely.Polygon()
-    for run in runs:
-        covered = (covered - run._excluded) | run.allowed
-    return covered
 
 
 def _covers(area: shapely.Geometry, centroids: np.ndarray) -> np.ndarray:

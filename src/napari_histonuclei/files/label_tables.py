@@ -16,7 +16,7 @@ TITLE_ROWS = 30  # how far down the header may be
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 PATIENT_WORDS = ("patient", "subject", "case")  # the first that heads a column is taken
 NUMBER_WORDS = r"no\.?|nr\.?|num|number|#|code|name|mrn|identifier"
-PATIENT = r"\b(pa[ctz]ient\w*|pat|pt)\b|^p$"  # the last is PID, less its ID
+PATIENT = rf"\bpa[ctz]ient|^(pat|pt|p) ?(|{NUMBER_WORDS})$"  # a name has lost its ID by now
 PERHAPS_PATIENT = rf"{PATIENT}|\b(subject|donor|participant|mrn)s?\b"
 TRAIT = r"\b(age|sex|gender|weight|diagnosis|outcome|status|group)\b"
 

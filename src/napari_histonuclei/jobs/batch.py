@@ -41,12 +41,11 @@ def run_batch(
     workers: Workers = LOCAL,
     progress: Progress = silent,
     as_corrected: bool = False,
-    outline_again: bool = False,
 ) -> Iterator[Outcome]:
     """Yield each input's outcome, in order. The summary is written even if the run is stopped.
 
     `as_corrected` updates part of the last run: it takes the nuclei of an image's project as they
-    are, unless told to `outline_again`, and the summary keeps what that run said of the other inputs.
+    are, without outlining again, and the summary keeps what that run said of the other inputs.
     """
     plan.check()
     images, ledger = expand_inputs(inputs), Ledger(out)
@@ -76,8 +75,7 @@ def run_batch(
         progress(float(shares.mean()))
 
     def run(number: int) -> Outcome:
-        as_they_are = as_corrected and not outline_again
-        job = ImageJob(images[number], plan, ledger, entries[number], workers, as_they_are)
+        job = ImageJob(images[number], plan, ledger, entries[number], workers, as_corrected)
         report(number, 0)
         outcome = _attempt(job, partial(report, number))
         shares[number] = 1
@@ -134,11 +132,9 @@ def _write_summaries(ledger: Ledger, remarks: dict[str, Remark], plan: Plan) -> 
         source: Remark(entry.name, "done" if entry.signature else "not done", _caveat(entry, plan))
         for source, entry in ledger.entries.items()
     }
-    for old, new in ledger.renamed():  # or it would count twice
-        message = (
-            f"It is now {Path(new.source).name}. Its corrections, if any, were not carried over."
-        )
-        recorded[old.source] = Remark(old.name, "renamed", message)
+    for entry in ledger.renamed():  # or it would count twice
+        message = f"It is now {entry.renamed_to}. Any corrections were not carried over."
+        recorded[entry.source] = Remark(entry.name, "renamed", message)
     for source, (name, status, message) in (recorded | remarks).items():
         figures = ledger.entries[source].summary if status == "done" else {}
         if counts.keys() & figures.keys():  # a class that a classified image lacks counts 0

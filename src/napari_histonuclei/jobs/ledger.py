@@ -43,6 +43,7 @@ class Entry:
     prediction: dict[str, Any] = field(default_factory=dict)
     tools: dict[str, str] = field(default_factory=dict)
     relative_source: str = ""  # from the output folder
+    renamed_to: str = ""
 
 
 class Ledger:
@@ -90,15 +91,16 @@ class Ledger:
                 return entry.name
         return None
 
-    def renamed(self) -> list[tuple[Entry, Entry]]:
-        """Each entry whose image is gone, with another that has the very same."""
+    def renamed(self) -> list[Entry]:
+        """Those whose image went, while the very same was there under another name."""
         there = {s: e for s, e in self.entries.items() if e.source_fingerprint and Path(s).exists()}
-        heirs = {entry.source_fingerprint: entry for entry in there.values()}
-        return [
-            (entry, heirs[entry.source_fingerprint])
-            for source, entry in self.entries.items()
-            if source not in there and entry.source_fingerprint in heirs
-        ]
+        heirs = {entry.source_fingerprint: Path(source).name for source, entry in there.items()}
+        for source, entry in self.entries.items():
+            heir = "" if source in there else heirs.get(entry.source_fingerprint, entry.renamed_to)
+            if heir != entry.renamed_to:
+                entry.renamed_to = heir
+                self.record(entry)
+        return [entry for entry in self.entries.values() if entry.renamed_to]
 
     def path_of(self, entry: Entry, ending: str) -> Path:
         return self.out / f"{entry.name}{ending}"

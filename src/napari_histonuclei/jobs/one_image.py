@@ -90,6 +90,13 @@ class ImageJob:
         if plan.outlines and plan.geojson:
             self.ledger.protect(entry, ".geojson")
         members = self._drawn_regions(regions_file)
+        drawn = Regions(list(members), self.image.shape)
+        gaps = self.project.gaps if self.project and self.as_corrected and plan.outlines else None
+        if gaps is not None and drawn.meets(gaps):  # its densities would be too low
+            raise HistonucleiError(
+                f"{self.path}: its regions now take in a part that is not outlined. "
+                "Run the Segment dock and save again, or run the batch."
+            )
         mark = fingerprint(self.path)
         # It is opened first, so that a file that has gone bad costs no results.
         if self.image and entry.source_fingerprint not in ("", mark):
@@ -124,7 +131,7 @@ class ImageJob:
             )
             self._report(nuclei, regions, bars["table"])
             if self.project and not (labels_file or self.as_corrected):
-                self._save(self.project)
+                self._save(replace(self.project, gaps=drawn.gaps_after(self.project.gaps)))
         entry.signature, entry.tools = self._signature, entry.tools | self._tools
         self.ledger.record(entry)
         self.ledger.tiles_folder(entry, None)

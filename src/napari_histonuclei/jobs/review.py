@@ -9,6 +9,7 @@ from napari_histonuclei.classification.pixels.predict import class_regions
 from napari_histonuclei.core.chunked import ChunkedLabels, Labels
 from napari_histonuclei.core.errors import reading
 from napari_histonuclei.core.nuclei import Nuclei
+from napari_histonuclei.core.regions import Regions
 from napari_histonuclei.correction.work import State
 from napari_histonuclei.files.annotations import with_file_regions
 from napari_histonuclei.files.images import open_image
@@ -64,8 +65,20 @@ def open_result(out: Path, outcome: Outcome, plan: Plan) -> tuple[Project, Label
         )
     tissue = labels("classes") if "pixels" in plan.models else None
     regions = [region for region in project.regions if not region.predicted]
+    if plan.outlines and project.gaps is None:
+        project = replace(project, gaps=Regions(list(regions), project.image.shape).gaps_after())
     if tissue is not None and plan.outlines:  # or the dock's figures would not be the run's
         about = plan.models["pixels"].about
         names = dict(zip(about.class_values, about.classes, strict=True))
         regions += class_regions(tissue, names, plan.within)
     return replace(project, regions=regions), tissue
+
+
+def departs_from(regions_file: Path, project: Project) -> bool:
+    """Whether the user changed regions that the batch will take from its file again."""
+    shape = project.image.shape
+    own, used = (
+        Regions(members, shape)
+        for members in (project.regions, with_file_regions(project.regions, regions_file, shape))
+    )
+    return own.meets(used.gaps_after()) or used.meets(own.gaps_after())

@@ -84,12 +84,7 @@ class PixelTeacher:
         ]
         titles = {own.image.title for own in opened}
         if scored:  # an image that is also open would otherwise be on both sides of the split
-            named += [
-                n
-                for folder in self.folders
-                for n in read_labelled_images(folder)
-                if n[0].title not in titles
-            ]
+            named += [n for n in read_labelled_images(*self.folders) if n[0].title not in titles]
         return train_on_pixels(*number_alike(named), settings, scored, progress, on_search)
 
     def guess(

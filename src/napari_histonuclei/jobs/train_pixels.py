@@ -55,7 +55,7 @@ def train_pixels(
     """
     settings = PixelTraining.parse(options)
     if isinstance(data, str | PathLike):
-        named = read_labelled_images(Path(data), scribbles)
+        named = read_labelled_images(Path(data), scribbles=scribbles)
     else:
         named = [
             _from_arrays(as_image(image), as_labels(np.asarray(mask)), scribbles)
@@ -64,14 +64,20 @@ def train_pixels(
     return train_on_pixels(*number_alike(named), settings, progress=progress)
 
 
-def read_labelled_images(data: Path, scribbles: bool = False) -> list[Named]:
-    if projects := projects_in(data):
-        return [_from_project(path) for path in projects]
-    images, folder = training_images(data), subfolder(data, "masks", "scribbles", "annotations")
-    files = partners(images, folder, (*LABEL_SUFFIXES, ".jpg", ".jpeg", *ANNOTATION_SUFFIXES))
-    require_one_palette(files)
-    is_sparse = scribbles or folder.name.casefold() != "masks"
-    return [_from_files(*paths, is_sparse) for paths in zip(images, files, strict=True)]
+def read_labelled_images(*folders: Path, scribbles: bool = False) -> list[Named]:
+    named: list[Named] = []
+    masks: list[Path] = []
+    for data in folders:
+        if projects := projects_in(data):
+            named += map(_from_project, projects)
+            continue
+        images, folder = training_images(data), subfolder(data, "masks", "scribbles", "annotations")
+        files = partners(images, folder, (*LABEL_SUFFIXES, ".jpg", ".jpeg", *ANNOTATION_SUFFIXES))
+        is_sparse = scribbles or folder.name.casefold() != "masks"
+        named += [_from_files(*paths, is_sparse) for paths in zip(images, files, strict=True)]
+        masks += files
+    require_one_palette(masks)
+    return named
 
 
 def number_alike(named: list[Named]) -> tuple[list[LabelledImage], dict[str, int]]:

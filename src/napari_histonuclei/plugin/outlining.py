@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -42,7 +42,9 @@ class _Runs:
 
     # What each area was last outlined with: the candidates' inputs, and the settings.
     areas: dict[object, tuple[object, Settings]]
+    gaps: shapely.Geometry  # what no run has reached, or an exclusion has cleared
     finished: tuple[Regions, ...] = ()
+    latest: object = None  # the run that the kept candidates are from
 
 
 class Outlining(QObject):
@@ -58,9 +60,11 @@ class Outlining(QObject):
         self._found_with: object = None
         self._found_in: set[object] = set()  # the areas whose candidates are kept
         self._is_selecting = False
-        self._opened_with = Regions(project.regions, project.image.shape).only_drawn()
+        self._latest: object = None
         self._came_outlined = bool(project.state.labels.chunks)
-        session.work.notes["runs"] = _Runs({})
+        nowhere, everywhere = shapely.Polygon(), shapely.box(0, 0, *project.image.shape[::-1])
+        assumed = nowhere if self._came_outlined else everywhere
+        session.work.notes["runs"] = _Runs({}, assumed if project.gaps is None else project.gaps)
         if self._came_outlined and session.is_host:
             self._note(areas={"whole": (self._inputs(project.settings), project.settings)})
 
@@ -80,19 +84,18 @@ class Outlining(QObject):
             for inputs, then in self._runs.areas.values()
         )
 
-    def missed(self, regions: Regions, with_nuclei: Container[str]) -> list[str]:
-        """The regions that runs may not have covered. A file does not say where its runs went."""
-        runs = self._runs.finished
-        names = regions.beyond(runs) if self._session.is_host else []
-        if not (names and self._came_outlined):
-            return names
-        cleared = regions.beyond([self._opened_with.only_exclusions(), *runs])
-        return [name for name in names if name in cleared or name not in with_nuclei]
+    @property
+    def gaps(self) -> shapely.Geometry:
+        return self._runs.gaps
 
-    def has_grown(self, regions: Sequence[Region]) -> bool:
-        """Whether the drawn ones allow more than those that it opened with, and no run went there."""
-        drawn = replace(self._opened_with, members=regions).only_drawn()
-        return not drawn.lies_within([self._opened_with, *self._runs.finished])
+    def missed(self, regions: Regions, with_nuclei: Container[str]) -> list[str]:
+        """The regions that runs may not have covered. A file may not say where its runs went."""
+        if not self._session.is_host:
+            return []
+        unrun = regions.beyond(self._runs.finished)
+        unrun = [name for name in unrun if not (self._came_outlined and name in with_nuclei)]
+        off_gaps = Regions([Region("", self.gaps, excluded=True)], regions.image_shape)
+        return list(dict.fromkeys([*unrun, *regions.beyond([off_gaps])]))
 
     def settings_for_project(self) -> Settings:
         """The present ones, with the method and the selection that gave the latest nuclei."""
@@ -125,7 +128,7 @@ class Outlining(QObject):
             if not window.area:
                 raise HistonucleiError("The image is out of sight. Bring it into view first.")
         inputs = self._inputs(settings)
-        known = dict(self._found) if inputs == self._found_with else {}
+        known = dict(self._found) if self._are_candidates_for(inputs) else {}
         self._found = dict(known)
         shapes = tuple(region.geometry for region in session.regions.members)
         area = {"whole": "whole", "view": window, "regions": shapes}[scope]
@@ -149,7 +152,12 @@ class Outlining(QObject):
         box = shapely.box(window.left, window.top, window.right, window.bottom)
         in_box = Regions([Region("", box), *(regions.members if regions else ())], image.shape)
         reach = regions if regions and scope == "regions" else in_box
-        self._apply("Outlining", tiles, object(), areas | {area: (inputs, settings)}, reach)
+        self._latest = object()
+        self._apply("Outlining", tiles, self._latest, areas | {area: (inputs, settings)}, reach)
+
+    def _are_candidates_for(self, inputs: object) -> bool:
+        """Those of a run that was undone would bring its regions back."""
+        return inputs == self._found_with and self._runs.latest is self._latest
 
     def select_again(self) -> None:
         """Apply the present sensitivity and size range to all that was found."""
@@ -157,7 +165,7 @@ class Outlining(QObject):
         now, areas = self._session.workspace.settings, self._runs.areas
         kept = self._found_in & areas.keys()
         has_moved = any(areas[area][1].selection != now.selection for area in kept)
-        if is_free and has_moved and self._found_with == self._inputs(now):
+        if is_free and has_moved and self._are_candidates_for(self._inputs(now)):
             areas = areas | dict.fromkeys(kept, (self._found_with, now))
             self._is_selecting = True
             found = list(self._found.values())
@@ -169,11 +177,15 @@ class Outlining(QObject):
         tiles: Callable[[Progress], Iterator[_Found]],
         gesture: object,
         areas: dict[object, tuple[object, Settings]],
-        *reach: Regions,
+        reach: Regions | None = None,
     ) -> None:
         session = self._session
         work, earlier = session.work, dict(session.work.notes)
-        self._note(areas=areas)
+        self._note(areas=areas, latest=self._latest)
+        if reach:  # until it has finished, only its clearing can be counted on
+            clearing = [Region("", shapely.Polygon()), *reach.only_exclusions().members]
+            self._note(gaps=Regions(clearing, reach.image_shape).gaps_after(self.gaps))
+        started = self._runs
 
         def take(found: _Found) -> None:
             if not self._is_selecting:
@@ -188,7 +200,9 @@ class Outlining(QObject):
             work.tie_notes(earlier, gesture)
 
         def finish() -> None:
-            self._note(finished=self._runs.finished + reach)
+            if reach and self._runs is started:  # and so no part of it was undone
+                self._note(finished=(*started.finished, reach), gaps=reach.gaps_after(self.gaps))
+            self._note(areas=areas, latest=self._latest)
             session.view.offer_new_id()
             self.finished.emit()
             self.select_again()  # in case the settings moved meanwhile

@@ -211,6 +211,7 @@ class Session(QObject):
             host.scribbles.labels.copy(),
             list(host.scribbles.state.class_names),
             self._import_name,
+            gaps=self.outlining.gaps if self.is_host else None,
         )
 
     def _own_work(self) -> Project | None:

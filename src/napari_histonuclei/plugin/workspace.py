@@ -124,6 +124,7 @@ class Workspace(QObject):
         )
         session = self._start(layer, image_layer, Project(image, State.of(nuclei_of(layer))))
         session.view.adopt(layer)
+        self._keep_guesses(session)
         return session
 
     def open_image(self, image: Image) -> Session:
@@ -133,6 +134,8 @@ class Workspace(QObject):
         layer = self.viewer.add_layer(Layer.create(*image_layer_data(project.image)))
         self.viewer.reset_view()
         session = self._start_project(layer, project)
+        if settings is None:  # a batch's results can be had again
+            self._keep_guesses(session)
         self._reveal(session)
         # Only now, or the new sensitivity would act on the image that the docks showed before.
         self.change_settings(settings or project.settings, by_project=True)
@@ -142,6 +145,7 @@ class Workspace(QObject):
         """Show imported nuclei as a layer of their own, which no run replaces."""
         project = Project(beside.image, state, import_name=name)
         session = self._start(beside.base, beside.base, project)
+        self._keep_guesses(session)
         self._reveal(session)
         return session
 
@@ -162,11 +166,14 @@ class Workspace(QObject):
         session.autosaver.failed.connect(self.failed)
         session.autosaver.cleared.connect(self._on_layers)  # the docks may be offering it back
         self.sessions.append(session)
-        if project.state.predicted:  # or a model of the next two labels would replace them all
-            self.keep_models("nuclei")
         if session.scribbles.labels.chunks:
             session.show_scribbles()
         return session
+
+    def _keep_guesses(self, session: Session) -> None:
+        """Or a model of the next two labels would replace all the classes that it came with."""
+        if session.work.state.predicted:
+            self.keep_models("nuclei")
 
     def _reveal(self, session: Session) -> None:
         if session.work.labels.chunks or session.is_import:
@@ -209,6 +216,7 @@ class Workspace(QObject):
             project, path = layer.metadata.pop(PROJECT)
             session = self._start_project(layer, project)
             session.project_path = path
+            self._keep_guesses(session)
             for other in self.viewer.layers:
                 if is_labels(other) and other.metadata.get(PROJECT) == str(path):
                     del other.metadata[PROJECT]
@@ -244,7 +252,9 @@ class Workspace(QObject):
         if old.base not in self.viewer.layers or any(s.is_host for s in old.of_same_image()):
             old.clear_layers()
             return
-        kept = replace(old.to_project(), state=blank_project(old.image).state, regions=[])
+        kept = replace(
+            old.to_project(), state=blank_project(old.image).state, regions=[], gaps=None
+        )
         new = self._start(old.base, old.base, kept, regions=old.regions)
         old.regions.move_to(new.derived)
         old.clear_layers()

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 import tifffile
 from shapely.geometry import mapping, shape
 
@@ -47,7 +48,7 @@ class Project:
     """`scribbles` are the user's strokes for a pixel classifier: 1 is the first of its classes.
 
     Nuclei that were imported have an `import_name`, and no run replaces them. An autosave's `home`
-    is the file in which its work belongs, if there is one.
+    is the file in which its work belongs, if there is one. `gaps` is where no run has outlined, if known.
     """
 
     image: Image
@@ -59,6 +60,7 @@ class Project:
     scribble_classes: list[str] = field(default_factory=list)
     import_name: str | None = None
     home: str | None = None
+    gaps: shapely.Geometry | None = None
 
     @property
     def nuclei(self) -> Nuclei:
@@ -86,6 +88,7 @@ def _parts(path: Path, project: Project) -> Iterator[tuple[str, bytes]]:
         "scribble_classes": project.scribble_classes,
         "import_name": project.import_name,
     } | ({"home": project.home} if project.home else {})
+    index |= {} if project.gaps is None else {"gaps": mapping(project.gaps)}
     yield "project.json", format_document(index, VERSION).encode()
     by_id = {part: iter(getattr(project.state, part).items()) for part in BY_ID}
     for number in count(1):
@@ -161,6 +164,7 @@ def open_project(path: str | os.PathLike[str], image: Image | None = None) -> Pr
             [str(name) for name in index["scribble_classes"]],
             index.get("import_name") and str(index["import_name"]),
             index.get("home") and str(index["home"]),
+            valid_area(shape(index["gaps"])) if "gaps" in index else None,
         )
         if image is None and "image.tif" in archive.namelist():
             image = Image(

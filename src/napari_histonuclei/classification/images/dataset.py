@@ -8,9 +8,9 @@ from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
 
 from napari_histonuclei.classification.patients import (
+    NUMBERED,
     join_patients,
     patient_in_name,
-    patient_in_path,
     patient_key,
 )
 from napari_histonuclei.classification.spelling import first_spellings, plain
@@ -22,6 +22,10 @@ from napari_histonuclei.files.label_tables import read_label_table
 
 # What spreadsheets and R write for a missing value.
 MISSING = r"|n/?a|nan|null|#.*[!?a]"
+
+# A folder's further numbers are the patient's, as in patient-2021-07. A file's count its pictures,
+# and its "subject" may be what is pictured.
+IN_FOLDER, IN_FILE = NUMBERED.replace(r"\d+", r"\d+(?:[-_.]\d+)*"), NUMBERED.replace("|subject", "")
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,9 @@ class Case:
     @property
     def picture(self) -> str:
         """The same for its copies in other formats, as a TIFF and a JPEG."""
-        return str(self.source.with_suffix("")) if isinstance(self.source, Path) else self.title
+        if isinstance(self.source, Image):
+            return self.title
+        return str(self.source.with_suffix("")).casefold().removesuffix(".ome")
 
     def open(self, pixel_size: float | None = None) -> Image:
         image = self.source if isinstance(self.source, Image) else open_image(self.source)
@@ -64,7 +70,10 @@ def read_cases(path: Path) -> list[Case]:
 
 def _folder_patient(within_class: Path) -> str | None:
     """A recognised name goes first: BreakHis's own folders are kinds of tumour, not patients."""
-    return patient_in_path(str(within_class)) or next(iter(within_class.parts[:-1]), None)
+    folders = within_class.parts[:-1]
+    said = filter(None, (patient_in_name(name, [IN_FOLDER]) for name in folders))
+    in_file = patient_in_name(within_class.name, [IN_FILE])
+    return patient_in_name(str(within_class)) or next(said, in_file) or next(iter(folders), None)
 
 
 def _cases_in_table(path: Path) -> list[Case]:
@@ -138,4 +147,6 @@ def _patient(case: Case, pattern: str | None) -> str | None:
         if not found:
             raise HistonucleiError(f"The patient pattern does not match {case.title}.")
         return plain(found[found.lastindex or 0])
-    return plain(case.patient) if case.patient else patient_in_name(case.title)
+    if case.patient:
+        return plain(case.patient)
+    return patient_in_name(case.title) or patient_in_name(name, [IN_FILE])

@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QColor
+from qtpy.QtGui import QBrush, QColor
 from qtpy.QtWidgets import QListWidget, QWidget
 
 from napari_histonuclei.core.errors import HistonucleiError
-from napari_histonuclei.core.parallel import LOCAL
 from napari_histonuclei.core.progress import Progress
 from napari_histonuclei.jobs.batch import Outcome, run_batch
 from napari_histonuclei.jobs.plan import Plan
-from napari_histonuclei.jobs.review import open_result, project_path
+from napari_histonuclei.jobs.review import departs_from, open_result, project_path
 from napari_histonuclei.plugin.colouring import class_colormap
 from napari_histonuclei.plugin.layers import with_overview
 from napari_histonuclei.plugin.session import Session
@@ -114,19 +113,19 @@ class Review(QWidget):
         project, revision = session.to_project(), session.autosaver.revision
         if revision == self._saved_revision:
             return
-        has_grown = session.outlining.has_grown(project.regions)
 
         def refresh(progress: Progress) -> list[Outcome]:
-            how = {"as_corrected": True, "outline_again": has_grown}
             with self.folder_lock:
                 progress(0)
-                return list(run_batch([outcome.image], out, plan, LOCAL, progress, **how))
+                return list(
+                    run_batch([outcome.image], out, plan, progress=progress, as_corrected=True)
+                )
 
         def saved() -> None:
             session.autosaver.mark_saved(revision)
             if self._open and self._open[0] is session:
                 self._saved_revision = revision
-            if caveats := " ".join(self._caveats(project, outcome.name, out, plan)):
+            if caveats := " ".join(self._caveats(project, outcome, out, plan)):
                 self._dock.complain(caveats)
             if update and self._ran and self._ran[1] is plan:
                 self.updating.start(
@@ -137,16 +136,18 @@ class Review(QWidget):
             "Saving", lambda _: save_project(project_path(out, outcome), project), on_done=saved
         )
 
-    def _caveats(self, project: Project, name: str, out: Path, plan: Plan) -> Iterator[str]:
+    def _caveats(self, project: Project, outcome: Outcome, out: Path, plan: Plan) -> Iterator[str]:
         """What the user did to a result that will not count as they may expect."""
+        name = outcome.name
         if plan.pixel_size not in (None, project.image.known_um):
             yield (
                 f"The tables of {name} keep the batch's pixel size, {plan.pixel_size:g} µm. "
                 "With that field cleared, a run uses only the sizes in files and projects."
             )
+        if (file := plan.companions(outcome.image, name)[0]) and departs_from(file, project):
+            yield f"The tables keep the regions of {file}. To change those, change that file."
         for kind, ran in plan.models.items():
-            now = self._dock.workspace.models.get(kind, ran)
-            if (now.graph, now.about.classes) != (ran.graph, ran.about.classes):
+            if not ran.is_like(self._dock.workspace.models.get(kind, ran)):
                 yield f"The tables keep the batch's model of {kind}. Run again to use the present one."
         if project.scribbles and project.scribbles.chunks:
             yield f"Once {name} is closed, its strokes teach only if you add {out} in Classify."
@@ -183,6 +184,6 @@ class Review(QWidget):
             self.results.addItem("")
         item = self.results.item([*names, outcome.name].index(outcome.name))
         result = outcome.message.removeprefix(f"{outcome.image}: ") or "done"
-        item.setText(f"{outcome.name}: {result}{remark}")
-        if outcome.status == "failed":
-            item.setForeground(QColor(ERROR_COLOUR))
+        item.setText(f"{outcome.name}: {result}{remark * (outcome.status != 'failed')}")
+        is_failure = outcome.status == "failed"
+        item.setForeground(QColor(ERROR_COLOUR) if is_failure else QBrush())

@@ -46,6 +46,7 @@ class PixelsTab(ModelTab):
         self.live = self.live_box("Follow my strokes", self._retrain)
         self.sources = FolderList(self, self.teacher.folders)
         self._is_too_far = False
+        self._regions_model: Model | None = None
         self.form = SettingsForm(
             PixelTraining(), [name for name in PixelTraining.model_fields if name != "seed"]
         )
@@ -120,10 +121,8 @@ class PixelsTab(ModelTab):
 
     def on_renamed(self, old: str, new: str) -> None:
         super().on_renamed(old, new)
-        was_shown, self.classes.prediction = self.classes.prediction is not None, None
+        self.classes.prediction = None
         self.require_session().derived.set_visible(TISSUE, False)
-        if was_shown and not self.live.isChecked() and not self._is_outdated:
-            self.apply(everywhere=False)
 
     def paint(self) -> None:
         session = self.require_session()
@@ -197,6 +196,7 @@ class PixelsTab(ModelTab):
             if not any(region.geometry.area for region in regions):
                 raise HistonucleiError(f"The model finds no {wanted[0]} in this image.")
             session.regions.replace_predicted(regions)
+            self._regions_model = model
             self.say(
                 "Run the Segment dock on the regions. The Measure dock's summary counts nuclei by region."
             )
@@ -220,7 +220,10 @@ class PixelsTab(ModelTab):
     def take(self, model: Model, report: dict[str, Any] | None = None, page: str = "") -> None:
         is_renamed = self.kind in self.workspace.models and self.model.graph is model.graph
         super().take(model, report, page)
-        if self.session and any(region.predicted for region in self.session.regions.members):
+        if is_renamed and self.classes.prediction and not self.live.isChecked():
+            self.apply(everywhere=False)
+        has_regions = self.session and any(r.predicted for r in self.session.regions.members)
+        if has_regions and not (self._regions_model and model.is_like(self._regions_model)):
             self.say(EARLIER_REGIONS)
         chosen, place = self.region_class.currentText(), self.region_class.currentIndex()
         self.region_class.clear()
