@@ -27,6 +27,7 @@ SAME_PICTURE = {
     "16.tif": lambda p: tifffile.imwrite(p, WIDE * 257),
     "16 shifted.tif": lambda p: tifffile.imwrite(p, WIDE << 8, byteorder=">"),
     "12.tif": lambda p: tifffile.imwrite(p, np.round(RGB / 255 * 4095).astype(np.uint16)),
+    "12, overshot.tif": lambda p: tifffile.imwrite(p, np.where(RGB == 255, 4300, WIDE << 4)),
     "float.tif": lambda p: tifffile.imwrite(p, (RGB / 255).astype(np.float32), photometric="rgb"),
     "float 255.tif": lambda p: tifffile.imwrite(p, RGB.astype(np.float64), photometric="rgb"),
     "planar.tif": lambda p: tifffile.imwrite(p, PLANES, photometric="rgb", planarconfig="separate"),

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 HOT_PIXELS = 1e-4  # the share of values that may be brighter than white
+OVERSHOOT = 1.1  # resampling and white balance lift values a little past white
 
 
 def white_level(pixels: np.ndarray) -> float:
@@ -15,11 +16,10 @@ def white_level(pixels: np.ndarray) -> float:
     colours = pixels[..., :-1] if has_alpha(pixels) else pixels
     values = colours[np.isfinite(colours)].astype(np.float32)
     brightest = float(np.quantile(values, 1 - HOT_PIXELS, method="higher")) if values.size else 0
-    if pixels.dtype.kind in "fb":
-        if brightest < 2:  # resampling overshoots 1 a little
-            return 1
-        brightest /= 1.1
-    return next((2**bits - 1 for bits in (8, 10, 12, 14, 16) if brightest < 2**bits), brightest)
+    if pixels.dtype.kind in "fb" and brightest < 2:
+        return 1
+    depths = (2**bits for bits in (8, 10, 12, 14, 16))
+    return next((depth - 1 for depth in depths if brightest < OVERSHOOT * depth), brightest)
 
 
 def has_alpha(pixels: np.ndarray) -> bool:

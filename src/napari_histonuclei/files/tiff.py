@@ -38,7 +38,8 @@ def read_tiff(path: Path, indices: bool) -> tuple[np.ndarray, PixelSize | None]:
         if page.photometric == tifffile.PHOTOMETRIC.PALETTE and not indices:
             pixels = page.colormap.T[pixels]
         elif page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and not indices:
-            pixels = (white_level(pixels) - pixels).astype(pixels.dtype)
+            white = white_level(pixels)
+            pixels = (white - np.minimum(pixels, white)).astype(pixels.dtype)
         elif page.photometric == tifffile.PHOTOMETRIC.SEPARATED:
             light = 1 - pixels / np.float32(white_level(pixels))
             pixels = light[..., :3] * light[..., 3:]
