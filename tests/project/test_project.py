@@ -10,12 +10,12 @@ import pytest
 import zarr
 from hypothesis import given
 from hypothesis import strategies as st
-from shapely import box
+from shapely import Polygon, box
 
 import napari_histonuclei as hn
 from napari_histonuclei.core.chunked import ChunkedLabels
 from napari_histonuclei.core.image import as_image
-from napari_histonuclei.core.regions import Region
+from napari_histonuclei.core.regions import Region, Regions
 from napari_histonuclei.correction.work import State
 from napari_histonuclei.files.images import write_picture
 from napari_histonuclei.project.project import ImageLost, Project, save_project
@@ -152,3 +152,17 @@ def test_being_killed_while_saving_never_loses_the_last_save(saved, tissue):
             time.sleep(pause)
             child.kill()
         assert np.array_equal(hn.open_project(saved).nuclei.labels, tissue.nuclei.labels)
+
+
+@pytest.mark.parametrize("excluded", [(-9, -9, -5, -5), (-9, 0, 0, 50), (5, 5, 50, 50)])
+def test_gaps_come_back_wherever_an_exclusion_lay(excluded, tissue, tmp_path):
+    regions = Regions([Region("fold", box(*excluded), True)], tissue.image.shape)
+    gaps = regions.gaps_after(regions.with_exclusions(Polygon()))
+    save_project(
+        path := tmp_path / "a.histonuclei",
+        Project(tissue.image, State.of(tissue.nuclei), gaps=gaps),
+    )
+    reopened = hn.open_project(path).gaps
+    assert reopened.area == (45**2 if excluded[0] > 0 else 0)
+    assert not regions.meets(reopened)
+    assert Regions([], tissue.image.shape).meets(reopened) == (excluded[0] > 0)

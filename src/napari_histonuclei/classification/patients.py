@@ -10,6 +10,10 @@ KNOWN_NAMES = (
     r"(TCGA-[A-Z0-9]{2}-[A-Z0-9]{4})",
 )
 NUMBERED = r"(?<![a-z])((?:patient|subject)[\W_]*\d+)"
+# A folder's further numbers are the patient's, as in patient-2021-07.
+IN_FOLDER = r"(?<![a-z])((?:patient|subject)[\W_]*\d+(?:[-_.]\d+)*)"
+# A file's further numbers count its pictures, and its "subject" may be what is pictured.
+IN_FILE = r"(?<![a-z])(patient[\W_]*\d+)"
 
 
 def patient_in_name(path: str, patterns: Sequence[str] = KNOWN_NAMES) -> str | None:

@@ -119,8 +119,10 @@ class Regions:
     def gaps_after(self, before: shapely.Geometry | None = None) -> shapely.Geometry:
         """Where nothing is outlined once a run has gone over the drawn ones. None is everywhere."""
         drawn = Regions([r for r in self.members if not r.predicted], self.image_shape)
-        gaps = self._frame if before is None else before | (self._excluded & self._frame)
-        return gaps - drawn.allowed
+        return (self._frame if before is None else self.with_exclusions(before)) - drawn.allowed
+
+    def with_exclusions(self, area: shapely.Geometry) -> shapely.Geometry:
+        return area | (self._excluded & self._frame)
 
     def meets(self, gaps: shapely.Geometry) -> bool:
         """Whether the drawn ones allow more of the gaps than slivers."""

@@ -91,7 +91,7 @@ class Work:
 
     def __init__(self, state: State) -> None:
         self.state = state
-        self.notes: dict[str, Any] = {}  # on how the nuclei came about; never saved
+        self.notes: dict[str, Any] = {}  # on how the nuclei came about
         self.listeners: list[Callable[[Change], None]] = []
         self._undo: deque[Step] = deque(maxlen=UNDO_STEPS)
         self._redo: list[Step] = []
@@ -217,8 +217,9 @@ class Work:
                 work._announce(work._swap(target[-1]))
 
     def _swap(self, step: Step) -> Change:
+        others = {WHOLE: vars(self.state), NOTES: self.notes}
         for part, entries in step.items():
-            held = (vars(self.state) | {WHOLE: vars(self.state), NOTES: self.notes})[part]
+            held = others[part] if part in others else getattr(self.state, part)
             held = held.chunks if isinstance(held, ChunkedLabels) else held
             for key, value in entries.items():
                 entries[key] = held.get(key)

@@ -62,10 +62,9 @@ def run_batch(
     remarks |= {entry.source: Remark(entry.name, "not done") for entry in entries}
     for folder, message in passed_over(inputs).items():
         remarks[str(folder.resolve())] = Remark("", "passed over", message)
+    # A killed run must not leave the last one's figures beside its own tables.
     if "summary.csv" in ledger.shared.outputs and not as_corrected:
-        _write_summaries(
-            ledger, remarks, plan
-        )  # or a killed run would leave the last one's figures
+        _write_summaries(ledger, remarks, plan)
     shares, stopped = np.zeros(len(images)), threading.Event()
 
     def report(number: int, share: float) -> None:
@@ -132,7 +131,7 @@ def _write_summaries(ledger: Ledger, remarks: dict[str, Remark], plan: Plan) -> 
         source: Remark(entry.name, "done" if entry.signature else "not done", _caveat(entry, plan))
         for source, entry in ledger.entries.items()
     }
-    for entry in ledger.renamed():  # or it would count twice
+    for entry in ledger.record_renames():  # or it would count twice
         message = f"It is now {entry.renamed_to}. Any corrections were not carried over."
         recorded[entry.source] = Remark(entry.name, "renamed", message)
     for source, (name, status, message) in (recorded | remarks).items():

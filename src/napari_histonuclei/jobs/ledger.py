@@ -91,8 +91,8 @@ class Ledger:
                 return entry.name
         return None
 
-    def renamed(self) -> list[Entry]:
-        """Those whose image went, while the very same was there under another name."""
+    def record_renames(self) -> list[Entry]:
+        """Returns those whose image went, while the very same was there under another name."""
         there = {s: e for s, e in self.entries.items() if e.source_fingerprint and Path(s).exists()}
         heirs = {entry.source_fingerprint: Path(source).name for source, entry in there.items()}
         for source, entry in self.entries.items():

@@ -183,8 +183,7 @@ class Outlining(QObject):
         work, earlier = session.work, dict(session.work.notes)
         self._note(areas=areas, latest=self._latest)
         if reach:  # until it has finished, only its clearing can be counted on
-            clearing = [Region("", shapely.Polygon()), *reach.only_exclusions().members]
-            self._note(gaps=Regions(clearing, reach.image_shape).gaps_after(self.gaps))
+            self._note(gaps=reach.with_exclusions(self.gaps))
         started = self._runs
 
         def take(found: _Found) -> None:

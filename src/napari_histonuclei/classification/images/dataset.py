@@ -8,7 +8,8 @@ from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
 
 from napari_histonuclei.classification.patients import (
-    NUMBERED,
+    IN_FILE,
+    IN_FOLDER,
     join_patients,
     patient_in_name,
     patient_key,
@@ -22,10 +23,6 @@ from napari_histonuclei.files.label_tables import read_label_table
 
 # What spreadsheets and R write for a missing value.
 MISSING = r"|n/?a|nan|null|#.*[!?a]"
-
-# A folder's further numbers are the patient's, as in patient-2021-07. A file's count its pictures,
-# and its "subject" may be what is pictured.
-IN_FOLDER, IN_FILE = NUMBERED.replace(r"\d+", r"\d+(?:[-_.]\d+)*"), NUMBERED.replace("|subject", "")
 
 
 @dataclass(frozen=True)

@@ -184,6 +184,6 @@ class Review(QWidget):
             self.results.addItem("")
         item = self.results.item([*names, outcome.name].index(outcome.name))
         result = outcome.message.removeprefix(f"{outcome.image}: ") or "done"
-        item.setText(f"{outcome.name}: {result}{remark * (outcome.status != 'failed')}")
         is_failure = outcome.status == "failed"
+        item.setText(f"{outcome.name}: {result}{'' if is_failure else remark}")
         item.setForeground(QColor(ERROR_COLOUR) if is_failure else QBrush())

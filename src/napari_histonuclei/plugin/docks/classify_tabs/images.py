@@ -210,7 +210,6 @@ def _show_heat(session: Session, result: Any) -> None:
     for number, name in enumerate(result.probabilities):
         heat = result.heat[..., number].astype(np.float32)[np.ix_(rows, columns)]
         style: dict[str, Any] = {"colormap": "viridis", "contrast_limits": (0, 1), "opacity": 0.55}
-        session.derived.show(
-            HEAT + name, "image", heat, (0, 0), step, **style
-        ).colorbar.visible = True
+        layer = session.derived.show(HEAT + name, "image", heat, (0, 0), step, **style)
+        layer.colorbar.visible = True
         session.derived.set_visible(HEAT + name, number == len(result.probabilities) - 1)
